@@ -1,0 +1,84 @@
+"""What is measured, and each target. To add a row, add a line to `ROWS`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from benchmarks import costs
+from benchmarks.measures import drain, enqueue, pickup
+from benchmarks.systems.huey import Huey
+from benchmarks.systems.mongodb import Baseline
+from benchmarks.systems.pgqueuer import PgQueuer
+from benchmarks.systems.tenure import Tenure
+
+
+@dataclass
+class Row:
+    """One line of the report.
+
+    `tenure` and `other` take a `Trial` and return a figure or, if the runs share a set-up, yield one per run.
+    With an `other`, the targets apply to Tenure's figure divided by its figure, and otherwise to Tenure's.
+    """
+
+    name: str
+    """Starts with the backend."""
+    unit: str
+    """More is better for a rate, which ends in "/s". For any other unit, less is."""
+    must: float
+    aim: float | None
+    tenure: Callable
+    other: Callable | None = None
+    other_name: str | None = None
+    group: str = "peers"
+
+    @property
+    def backend(self):
+        return self.name.partition("-")[0]
+
+    @property
+    def is_rate(self):
+        return self.unit.endswith("/s")
+
+
+def versus(name, peer, must, aim, measure, *, unit="jobs/s", ours=None, **sizes):
+    """Tenure, opened with the options `ours`, and a peer, on the same measure with the same sizes."""
+    tenure = partial(measure, system=Tenure, **sizes, **(ours or {}))
+    return Row(name, unit, must, aim, tenure, partial(measure, system=peer, **sizes), peer.__name__)
+
+
+def flat(backend, crowd, jobs=40_000):
+    crowded = partial(costs.crowded_drain, jobs=jobs, crowd=crowd, others=1_000_000)
+    clean = partial(drain, system=Tenure, jobs=jobs, concurrency=costs.CONCURRENCY)
+    return Row(f"{backend}-million-{crowd}", "jobs/s", 0.8, None, crowded, clean, "clean", "flat")
+
+
+def alone(backend):
+    cost = partial(Row, group="costs")
+    yield cost(f"{backend}-rerun-node", "s", 15, 12, costs.rerun_after_node_kill)
+    yield cost(f"{backend}-rerun-runner", "s", 2, 0.5, costs.rerun_after_runner_kill)
+    yield cost(f"{backend}-idle-cpu", "%", 2, None, partial(costs.idle, seconds=6, figure="cpu"))
+    yield cost(f"{backend}-idle-memory", "MB", 150, None, partial(costs.idle, seconds=2, figure="memory"))
+
+
+DEF = {"task": "noop_def"}
+AWAITED = {"awaited": True}
+BACKENDS = ("postgres", "sqlite")
+
+ROWS = [
+    versus("postgres-drain-20", PgQueuer, 2, 3, drain, jobs=20_000, concurrency=20),
+    versus("postgres-drain-100", PgQueuer, 2, 3, drain, jobs=40_000, concurrency=100),
+    versus("postgres-drain-1000", PgQueuer, 2.5, 5, drain, jobs=50_000, concurrency=1000),
+    versus("postgres-drain-def", PgQueuer, 1.5, 2, drain, jobs=20_000, concurrency=20, ours=DEF),
+    versus("postgres-bulk-sync", PgQueuer, 2, 3, enqueue, jobs=40_000, bulk=True),
+    versus("postgres-bulk-async", PgQueuer, 2, 3, enqueue, jobs=40_000, bulk=True, ours=AWAITED),
+    versus("postgres-enqueue-sync", PgQueuer, 1.3, 1.7, enqueue, jobs=3000),
+    versus("postgres-enqueue-async", PgQueuer, 1, 1.7, enqueue, jobs=3000, ours=AWAITED),
+    versus("postgres-pickup", PgQueuer, 1, 0.5, pickup, unit="ms", samples=60, idle=0.03),
+    versus("sqlite-drain-20", Huey, 4, 8, drain, jobs=10_000, concurrency=20),
+    versus("sqlite-enqueue", Huey, 1, 1.4, enqueue, jobs=3000),
+    versus("sqlite-pickup", Huey, 1 / 3, 0.1, pickup, unit="ms", samples=5, idle=2),
+    versus("mongodb-drain-100", Baseline, 6, 10, drain, jobs=3000, concurrency=100),
+    *(row for backend in BACKENDS for row in alone(backend)),
+    Row("python-import", "ms", 100, None, costs.import_time, group="costs"),
+    *(flat(backend, crowd) for backend in BACKENDS for crowd in costs.CROWDS),
+]
