@@ -70,7 +70,7 @@ def import_time(trial):
 def crowded_drain(trial, *, jobs, crowd, others):
     """The drain rate beside a crowd of other jobs. The crowd is slow to make, so all the runs share it."""
     jobs, others = trial.size(jobs), trial.size(others)
-    with trial.open(Tenure) as queue:
+    with trial.open(Tenure, crowded=True) as queue:
         gather(queue, crowd, others)
         while True:
             queue.fill(jobs)

@@ -1,6 +1,7 @@
 """Tenure, through its public API and `tenure worker`, with default settings."""
 
 import asyncio
+from collections import deque
 
 import uvloop
 
@@ -31,8 +32,9 @@ declare(app)
 
 
 class Tenure(System):
-    def __init__(self, url, task="noop", awaited=False):
-        self.url, self.app = url, App(url)
+    def __init__(self, url, task="noop", awaited=False, crowded=False):
+        self.url, self.app, self.crowded = url, App(url), crowded
+        self.newest = deque(maxlen=500)
         self.task = declare(self.app)[task]
         self.loop = uvloop.new_event_loop() if awaited else None
         self.app.jobs.counts()  # the first use makes the schema
@@ -56,14 +58,14 @@ class Tenure(System):
         for batch in batches(jobs):
             calls = [task.prepare(i) for i in batch]
             if self.loop:
-                self.loop.run_until_complete(self.app.aenqueue_many(calls))
+                self.newest += self.loop.run_until_complete(self.app.aenqueue_many(calls))
             else:
-                self.app.enqueue_many(calls)
+                self.newest += self.app.enqueue_many(calls)
 
     def busy(self):
-        # The queue and task leave out the crowds of jobs that are never meant to run.
-        ours = {"queue": "default", "task": self.task.name}
-        return bool(self.app.jobs.list(state=["queued", "running"], limit=1, **ours))
+        # Searching a crowd would be timed too. Jobs run oldest first, so the newest are the last to end.
+        ids = [job.id for job in self.newest] if self.crowded else None
+        return bool(self.app.jobs.list(ids, state=["queued", "running"], limit=1))
 
     def verify(self, jobs):
         counts = {str(state): count for state, count in self.app.jobs.counts().items() if count}
