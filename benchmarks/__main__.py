@@ -86,6 +86,7 @@ def main():
     if options.list:
         print(report.HEADER, *(report.line(row, report.judge(row, {})) for row in options.rows), sep="\n")
         return 0
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
     setting = {
         "machine": f"{platform.system()} {platform.machine()}",
         "cores": os.cpu_count(),

@@ -64,6 +64,7 @@ sys.exit(f"Importing tenure loaded {sorted(heavy)}" if heavy else 0)
 
 def import_time(trial):
     """Milliseconds to import Tenure in a new interpreter. Fails if a driver, CLI or web library came too."""
+    subprocess.check_output([sys.executable, "-c", IMPORT])  # writes the bytecode
     return float(subprocess.check_output([sys.executable, "-c", IMPORT]))
 
 

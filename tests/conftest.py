@@ -33,6 +33,7 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "private_server: give the test a database server of its own")
     for name in ("TENURE_DATABASE_URL", "TENURE_APP"):  # a developer's own database must stay out of reach
         os.environ.pop(name, None)
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each worker would compile all that it imports
 
 
 def pytest_generate_tests(metafunc):
