@@ -1,0 +1,1 @@
+"""What programs call. `tenure` exports the public names."""

@@ -1,0 +1,193 @@
+"""The app: a database, and the tasks that use it."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import inspect
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
+from types import ModuleType
+from typing import Any, ParamSpec, TypeVar, Unpack, overload
+
+from tenure.api import health
+from tenure.api.context import Context
+from tenure.api.enqueue import Enqueue
+from tenure.api.handle import JobHandle
+from tenure.api.jobs import Jobs
+from tenure.api.options import TaskOptions, refuse_unknown
+from tenure.api.queues import Queues
+from tenure.api.task import Call, Declaration, Decorator, Task, declare
+from tenure.api.workers import Workers
+from tenure.errors import ConfigurationError
+from tenure.model.codec import Codec
+from tenure.model.job import State
+from tenure.model.times import Duration, seconds
+from tenure.rules import expiry, retention
+from tenure.rules.backlog import Backlog, expiring_jobs
+from tenure.store import urls
+from tenure.store.protocol import Store
+from tenure.threads import in_thread, to_async
+
+P = ParamSpec("P")
+R = TypeVar("R")
+Middleware = TypeVar("Middleware", bound=Callable[[Context], Iterator[None]])
+EnqueueHook = TypeVar("EnqueueHook", bound=Callable[[Call[Any]], object])
+
+URL_VARIABLE = "TENURE_DATABASE_URL"
+RETENTION: dict[str, Duration | None] = {"succeeded": "3d", "cancelled": "7d", "failed": "30d"}
+
+_ANY_RESULT = Codec(Any, "The result")
+
+
+class App:
+    """Making an app opens no connection. With no `url`, it reads TENURE_DATABASE_URL at first use.
+
+    `retention` says how long final jobs are kept, by state, with None for ever. `lifespan` is entered
+    once in each process that runs handlers. `connection` returns the transaction that enqueues should
+    join, or None. `include` names modules whose tasks were declared with `tenure.task`.
+    """
+
+    def __init__(
+        self,
+        url: str | None = None,
+        *,
+        migrate: bool = True,
+        retention: Mapping[str, Duration | None] | None = None,
+        lifespan: Callable[..., Any] | None = None,
+        connection: Callable[[], object] | None = None,
+        include: Iterable[str | ModuleType] = (),
+    ) -> None:
+        for name, function in ("lifespan", lifespan), ("connection", connection):
+            if function is not None and not callable(function):
+                raise ConfigurationError(f"App({name}=...) must be a function, not {function!r:.60}.")
+        if url:
+            urls.parse(url)
+        refuse_unknown(retention or {}, RETENTION, "retention for")
+        ages = {**RETENTION, **(retention or {})}
+        self.retention = {State(state): seconds(age, state) for state, age in ages.items() if age is not None}
+        self.lifespan = lifespan
+        self.ambient_connection = connection
+        self.tasks: dict[str, Task[..., Any]] = {}
+        self.middlewares: list[Callable[[Context], contextlib.AbstractContextManager[None]]] = []
+        self.enqueue_hooks: list[Callable[[Call[Any]], object]] = []
+        self.jobs = Jobs(self)
+        self.queues = Queues(self)
+        self.workers = Workers(self)
+        self._url = url
+        self._migrate = migrate
+        self._store: Store | None = None
+        self._opening = threading.Lock()
+        self.include(*([include] if isinstance(include, str) else include))
+
+    @overload
+    def task(self, function: Callable[P, R], /, **options: Unpack[TaskOptions]) -> Task[P, R]: ...
+    @overload
+    def task(self, /, **options: Unpack[TaskOptions]) -> Decorator: ...
+    def task(self, function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
+        """Declare a task."""
+        return declare(function, options, self._register)
+
+    def include(self, *sources: str | ModuleType | Task[..., Any]) -> None:
+        """Add tasks that were declared with `tenure.task`: one by one, or all those of a module."""
+        for source in sources:
+            module = importlib.import_module(source) if isinstance(source, str) else source
+            for found in [module] if isinstance(module, Task) else list(vars(module).values()):
+                if isinstance(found, Task):
+                    self._register(found)
+
+    def _register(self, task: Task[..., Any]) -> None:
+        declaration, known = task.declaration, self.tasks.get(task.name)
+        if known and known.declaration is declaration:
+            return
+        if known and _origin(known.declaration) != _origin(declaration):
+            raise ConfigurationError(f"Two tasks are named {task.name!r}. Give one another with name=.")
+        declaration.app = self
+        self.tasks[task.name] = (
+            task if task.options is declaration.options else Task(declaration, declaration.options)
+        )
+        for hook in task.options.on_success, task.options.on_failure, task.options.on_cancel:
+            if hook and hook.declaration.app is None:
+                self._register(hook)
+
+    def middleware(self, function: Middleware) -> Middleware:
+        """Wrap every attempt, sync or async, in a generator that takes `current()` and yields once."""
+        if not inspect.isgeneratorfunction(function):
+            raise ConfigurationError(
+                "Middleware is a plain generator: `def around(job): ...; yield; ...`. The attempt runs at the yield."
+            )
+        self.middlewares.append(contextlib.contextmanager(function))
+        return function
+
+    def on_enqueue(self, function: EnqueueHook) -> EnqueueHook:
+        """Show each `Call` to a function before it is stored. That may add to `call.meta`."""
+        if inspect.iscoroutinefunction(function):
+            raise ConfigurationError("An on_enqueue function must be a plain `def`.")
+        self.enqueue_hooks.append(function)
+        return function
+
+    def enqueue_many(self, calls: Iterable[Call[R]], *, connection: object = None) -> list[JobHandle[R]]:
+        """Store all of the calls or none, and return their handles in order."""
+        return Enqueue(self, calls, connection).send()
+
+    async def aenqueue_many(
+        self, calls: Iterable[Call[R]], *, connection: object = None
+    ) -> list[JobHandle[R]]:
+        enqueue = Enqueue(self, calls, connection)
+        # A caller's blocking connection may be tied to the caller's thread.
+        return await in_thread(enqueue.send) if enqueue.connection is None else enqueue.send()
+
+    @property
+    def store(self) -> Store:
+        if self._store is None:
+            with self._opening:
+                self._store = self._store or self.open_store()
+        return self._store
+
+    def open_store(self, timeout: float = 60.0) -> Store:
+        """A store with connections of its own, such as a worker needs for its heartbeat."""
+        self._url = self._url or os.environ.get(URL_VARIABLE, "").strip()
+        if not self._url:
+            raise ConfigurationError(
+                f"This app has no database. Pass a URL, as in App('sqlite:///jobs.db'), or set {URL_VARIABLE}."
+            )
+        return urls.open_store(self._url, migrate=self._migrate, timeout=timeout)
+
+    def result_codec(self, name: str, expected: Declaration | None = None) -> Codec:
+        if expected and expected.options.name == name:
+            return expected.signature.result
+        return self.tasks[name].declaration.signature.result if name in self.tasks else _ANY_RESULT
+
+    def migrate(self) -> list[int]:
+        """Create or upgrade the schema, and return the versions that were applied."""
+        return self.store.migrate()
+
+    def sweep(self, max_recoveries: int = 3) -> int:
+        """Recover every job whose lease has run out, and return their number. Workers do this too."""
+        rule = partial(expiry.sweep, max_recoveries=max_recoveries)
+        return len(Backlog(self.store, expiring_jobs(self.store, [State.RUNNING]), rule).clear())
+
+    def purge(self) -> int:
+        """Delete every job that is past its retention, and return their number. Workers do this too."""
+        return sum(iter(partial(retention.purge_batch, self.store, self.retention), 0))
+
+    def health(self) -> health.Health:
+        return health.check(self.store)
+
+    def close(self) -> None:
+        """Close idle connections. The app stays usable."""
+        if self._store:
+            self._store.close()
+
+    amigrate = to_async(migrate)
+    asweep = to_async(sweep)
+    apurge = to_async(purge)
+    ahealth = to_async(health)
+
+
+def _origin(declaration: Declaration) -> object:
+    """The same source may be run twice, as a script and as an import, or in a reloaded module."""
+    code = getattr(inspect.unwrap(declaration.function), "__code__", None)
+    return (os.path.realpath(code.co_filename), code.co_firstlineno) if code else declaration

@@ -1,0 +1,84 @@
+"""From calls to stored jobs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+from msgspec import structs
+
+from tenure.api.handle import JobHandle
+from tenure.api.options import META
+from tenure.api.task import Call
+from tenure.errors import ConfigurationError, InvalidValue
+from tenure.model.job import Template, read_spec, to_json
+from tenure.store.protocol import Batch
+
+if TYPE_CHECKING:
+    from tenure.api.app import App
+
+MOST_CALLS = 1_000_000
+MOST_BYTES = 128 * 1024 * 1024
+_TEMPLATE_BYTES = 400
+
+
+class Enqueue:
+    """One `enqueue_many`. It is put together on the caller's thread, and may be sent from another."""
+
+    def __init__(self, app: App, calls: Iterable[Call[Any]], connection: object) -> None:
+        self._app = app
+        self._calls: list[Call[Any]] = []
+        self._batches: list[Batch] = []
+        self.connection = connection
+        template, size = None, 0
+        for call in calls:
+            if not isinstance(call, Call):
+                raise ConfigurationError(f"Expected a call, made with task.prepare(...), not {call!r:.60}.")
+            if call.template is not template or app.enqueue_hooks:
+                template = call.template
+                self._join(call.task.options.connection)
+                self._batches.append(batch := Batch(with_meta(app, call), []))
+                size += _TEMPLATE_BYTES + len(batch.template.spec_json)
+            batch.args.append(call.args)
+            self._calls.append(call)
+            size += len(call.args)
+            if size > MOST_BYTES or len(self._calls) > MOST_CALLS:
+                raise InvalidValue(
+                    f"One enqueue takes at most {MOST_CALLS:,} calls and 128 MiB. Split it into several."
+                )
+        if self.connection is None and app.ambient_connection and self._calls:
+            self.connection = app.ambient_connection()
+
+    def _join(self, connection: object) -> None:
+        if connection is not None and connection is not self.connection:
+            if self.connection is not None:
+                raise ConfigurationError(
+                    "These calls name different connections, so they cannot be all or none."
+                )
+            self.connection = connection
+
+    def send(self) -> list[JobHandle[Any]]:
+        if not self._calls:
+            return []
+        app = self._app
+        inserted = app.store.insert(self._batches, self.connection)
+        pairs = zip(self._calls, inserted.ids, strict=True)
+        handles: list[JobHandle[Any]] = [
+            JobHandle(app, call.task.declaration, id, True) for call, id in pairs
+        ]
+        for position in inserted.existing:
+            handles[position].created = False
+        return handles
+
+
+def with_meta(app: App, call: Call[Any]) -> Template:
+    """The call's template, with what the app's `on_enqueue` functions add to its meta."""
+    if not app.enqueue_hooks:
+        return call.template
+    spec = read_spec(call.template.spec_json)
+    shown: Call[Any] = Call(call.task, call.template, call.args)
+    shown.meta = spec.meta
+    for hook in app.enqueue_hooks:
+        hook(shown)
+    spec.meta = META.decode(META.encode(shown.meta))
+    return structs.replace(call.template, spec_json=to_json(spec))

@@ -1,0 +1,120 @@
+"""The one filter that counting, listing and every action on jobs share."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, TypedDict
+
+import msgspec
+
+from tenure.api.handle import job_id
+from tenure.api.options import refuse_unknown
+from tenure.errors import ConfigurationError, InvalidValue
+from tenure.model import text
+from tenure.model.codec import encode_json
+from tenure.model.job import Job, State, join_tags
+from tenure.model.times import Duration, seconds
+from tenure.store.protocol import Query, Store
+
+PAGE = 500
+MOST_IDS = 1_000_000
+
+
+class Filter(TypedDict, total=False):
+    """Where a list is given, a job may match any of it; but it must have every tag."""
+
+    state: str | Iterable[str] | None
+    queue: str | Iterable[str] | None
+    task: Any
+    tag: str | Iterable[str] | None
+    arguments: Mapping[str, Any] | None
+    reason: str | None
+    older_than: Duration | None
+    newer_than: Duration | None
+
+
+class Selection:
+    """A checked filter."""
+
+    def __init__(self, store: Store, ids: Any, given: Filter) -> None:
+        refuse_unknown(given, Filter.__optional_keys__ | {"ids"}, "filter")
+        values: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+        self.store = store
+        self.everything = ids is None and not any(value not in ({}, []) for value in values.values())
+        self.query = query = Query()
+        if ids is not None:
+            query.ids = sorted({job_id(one) for one in _each(ids)})
+            text.whole_number(len(query.ids), "The number of ids", 0, MOST_IDS)
+        if "state" in values:
+            query.states = [read_state(one) for one in _each(values["state"])]
+        if "queue" in values:
+            query.queues = [text.queue_name(one) for one in _each(values["queue"])]
+        if "task" in values:
+            query.tasks = [text.name(getattr(one, "name", one), "task") for one in _each(values["task"])]
+        if "reason" in values:
+            query.reason = text.name(values["reason"], "reason").lower().replace("-", "_").replace(" ", "_")
+        query.tags_contain = [join_tags([text.name(one, "tag")]) for one in _each(values.get("tag", ()))]
+        if "older_than" in values:
+            query.created_before = store.now() - seconds(values["older_than"], "older_than")
+        if "newer_than" in values:
+            query.created_after = store.now() - seconds(values["newer_than"], "newer_than")
+        self.arguments = _as_json(values.get("arguments", {}))
+        query.args_contain = [_piece(name, value) for name, value in self.arguments.items()]
+
+    def only(self, states: Iterable[State]) -> None:
+        self.query.states = [
+            state for state in states if self.query.states is None or state in self.query.states
+        ]
+
+    def page(
+        self, query: Query, limit: int, *, newest_first: bool = False, payload: bool = False
+    ) -> list[Job]:
+        """Candidates, of which `matches` has the last word."""
+        if query.ids is not None and len(query.ids) > PAGE:
+            low, high = query.id_above or 0, query.id_below or 2**63
+            ids = [one for one in query.ids if low < one < high]
+            for start in range(0, len(ids), PAGE):
+                some = ids[::-1][start : start + PAGE] if newest_first else ids[start : start + PAGE]
+                narrowed = msgspec.structs.replace(query, ids=some)
+                if found := self.page(narrowed, limit, newest_first=newest_first, payload=payload):
+                    return found
+            return []
+        return self.store.find(
+            query, limit, newest_first=newest_first, payload=payload or bool(self.arguments)
+        )
+
+    def matches(self, job: Job) -> bool:
+        """The store only narrows arguments down, by their text."""
+        if not self.arguments:
+            return True
+        stored = msgspec.json.decode(job.args)
+        return all(name in stored and stored[name] == value for name, value in self.arguments.items())
+
+    def newest(self, page_size: int, *, payload: bool) -> Iterator[Job]:
+        query = self.query
+        while jobs := self.page(query, page_size, newest_first=True, payload=payload):
+            yield from filter(self.matches, jobs)
+            query = msgspec.structs.replace(query, id_below=jobs[-1].id)
+
+
+def read_state(value: object) -> State:
+    word = str(value).strip().lower()
+    try:
+        return State("cancelled" if word == "canceled" else word)
+    except ValueError:
+        raise ConfigurationError(f"{value!r:.60} is not a state. There are: {', '.join(State)}.") from None
+
+
+def _each(value: Any) -> Iterable[Any]:
+    return value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+
+
+def _as_json(arguments: object) -> dict[str, Any]:
+    try:
+        return msgspec.json.decode(encode_json(arguments), type=dict[str, Any])
+    except (TypeError, ValueError, RecursionError, msgspec.MsgspecError) as error:
+        raise InvalidValue(f"arguments= must map argument names to values: {error}.") from None
+
+
+def _piece(name: str, value: object) -> str:
+    """Text that the arguments must contain. An object's keys may be in any order, and 1.0 is 1."""
+    exact = isinstance(value, str | int) or value is None
+    return (encode_json(name) + b":" + (encode_json(value) if exact else b"")).decode()

@@ -1,0 +1,75 @@
+"""Whether the work is getting done, and what is in its way."""
+
+from msgspec import Struct
+
+from tenure.api.workers import WorkerSnapshot, live_workers
+from tenure.model.job import State
+from tenure.model.times import describe
+from tenure.store.protocol import PAUSE, Count, Query, Store
+
+PAST_DUE = 300.0
+"""A job is past due once it has been due for this long without starting."""
+
+
+class Health(Struct, frozen=True):
+    ok: bool
+    problems: list[str]
+    """One sentence each. `ok` means that there are none."""
+    nodes: list[WorkerSnapshot]
+    leaders: dict[str, str]
+    """The name of each role's holder."""
+    paused: bool
+    paused_queues: list[str]
+    past_due: int
+    """The number of jobs, outside paused queues."""
+    unserved_queues: list[str]
+    unserved_tasks: list[str]
+
+
+def check(store: Store) -> Health:
+    now = store.now()
+    nodes = live_workers(store, now)
+    paused = {record.name for record in store.records(PAUSE)}
+    queued = store.counts(Query(states=[State.QUEUED]))
+    unserved_queues = sorted({count.queue for count in queued if not _serving(nodes, count)})
+    unserved_tasks = sorted(
+        {c.task for c in queued if not any(c.task in n.tasks for n in _serving(nodes, c))}
+    )
+    late = store.counts(Query(states=[State.QUEUED, State.SCHEDULED], due_before=now - PAST_DUE))
+    late = [count for count in late if not paused & {"", count.queue}]
+    past_due = sum(count.jobs for count in late)
+
+    problems = []
+    if not nodes:
+        problems.append("No worker is running.")
+    else:
+        problems += [f"No worker serves the queue {name!r}, which has jobs." for name in unserved_queues]
+        unknown = {count.task for count in queued if count.queue not in unserved_queues} & {*unserved_tasks}
+        problems += [
+            f"No worker of its queue knows the task {name!r}, which has jobs." for name in sorted(unknown)
+        ]
+    if late:
+        wait = describe(now - min(count.oldest for count in late))
+        problems.append(
+            f"{past_due:,} {'job is' if past_due == 1 else 'jobs are'} past due, the oldest by {wait}."
+        )
+    for node in nodes:
+        problems += [
+            f"Job {job} is stuck on {node.name}: it was told to stop, and has not." for job in node.stuck
+        ]
+        problems += [f"The {loop} loop of {node.name} has stalled." for loop in node.stalled]
+    return Health(
+        ok=not problems,
+        problems=problems,
+        nodes=nodes,
+        leaders={role: node.name for node in nodes for role in node.roles},
+        paused="" in paused,
+        paused_queues=sorted(paused - {""}),
+        past_due=past_due,
+        unserved_queues=unserved_queues,
+        unserved_tasks=unserved_tasks,
+    )
+
+
+def _serving(nodes: list[WorkerSnapshot], count: Count) -> list[WorkerSnapshot]:
+    return [node for node in nodes if node.queues is None or count.queue in node.queues]

@@ -1,0 +1,160 @@
+"""`app.jobs`: reading and managing jobs."""
+
+from __future__ import annotations
+
+import builtins
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime
+from functools import partial
+from itertools import islice
+from typing import TYPE_CHECKING, Any, Unpack
+
+from msgspec import structs
+
+from tenure.api import explain
+from tenure.api.filters import PAGE, Filter, Selection
+from tenure.api.handle import job_id
+from tenure.api.snapshot import JobSnapshot, snapshot
+from tenure.errors import ConfigurationError, Conflict, JobNotFound
+from tenure.model import text, times
+from tenure.model.job import UNFINISHED, Job, State
+from tenure.model.times import Duration
+from tenure.rules import actions
+from tenure.rules.transact import transact
+from tenure.rules.transaction import Transaction
+from tenure.store.protocol import Query
+from tenure.threads import to_async
+
+if TYPE_CHECKING:
+    from tenure.api.app import App
+
+Ids = Any
+"""An id, its text or a handle; or several of those."""
+OnProgress = Callable[[int], object] | None
+"""Is told how many more jobs are done, after each batch."""
+Action = Callable[[Transaction, Sequence[Job]], int]
+
+_MOVABLE = (State.SCHEDULED, State.QUEUED)
+
+
+class Jobs:
+    """Each action returns the number of jobs that it changed, and passes over those it does not apply to."""
+
+    def __init__(self, app: App) -> None:
+        self._app = app
+
+    def get(self, id: Ids) -> JobSnapshot:
+        """Raises `JobNotFound`."""
+        job = self._load(id, payload=True)
+        return snapshot(job, self._app.result_codec(job.task), self._app.store.entries([job.id]))
+
+    def explain(self, id: Ids) -> str:
+        """One sentence on what the job is doing, or why it is not running."""
+        return explain.explain(self._app.store, self._load(id, payload=False))
+
+    def counts(self, ids: Ids = None, **filter: Unpack[Filter]) -> dict[State, int]:
+        selection = Selection(self._app.store, ids, filter)
+        counts = Counter(dict.fromkeys(State, 0))
+        if selection.arguments or ids is not None:
+            counts.update(job.state for job in selection.newest(PAGE, payload=False))
+        else:
+            for count in self._app.store.counts(selection.query):
+                counts[count.state] += count.jobs
+        return dict(counts)
+
+    def list(
+        self, ids: Ids = None, *, limit: int | None = 100, before: Ids = None, **filter: Unpack[Filter]
+    ) -> builtins.list[JobSnapshot]:
+        """Newest first. For the next page, pass the last one as `before`."""
+        selection = Selection(self._app.store, ids, filter)
+        selection.query.id_below = None if before is None else job_id(before)
+        size = (
+            PAGE if limit is None or selection.arguments else min(text.whole_number(limit, "limit", 1), PAGE)
+        )
+        jobs = islice(selection.newest(size, payload=True), limit)
+        return [snapshot(job, self._app.result_codec(job.task)) for job in jobs]
+
+    def cancel(self, ids: Ids = None, *, on_progress: OnProgress = None, **filter: Unpack[Filter]) -> int:
+        """A running job is told to stop, and becomes `cancelled` when it has."""
+        return self._apply(actions.cancel, UNFINISHED, ids, filter, on_progress)
+
+    def retry(self, ids: Ids = None, *, on_progress: OnProgress = None, **filter: Unpack[Filter]) -> int:
+        """Queue failed and cancelled jobs again, with all of their retries."""
+        return self._apply(actions.retry, (State.FAILED, State.CANCELLED), ids, filter, on_progress)
+
+    def run_now(self, ids: Ids = None, *, on_progress: OnProgress = None, **filter: Unpack[Filter]) -> int:
+        """Make scheduled jobs due."""
+        action = partial(actions.reschedule, run_at=None, delay=0)
+        return self._apply(action, [State.SCHEDULED], ids, filter, on_progress)
+
+    def reschedule(
+        self,
+        ids: Ids = None,
+        *,
+        run_at: datetime | str | None = None,
+        delay: Duration | None = None,
+        on_progress: OnProgress = None,
+        **filter: Unpack[Filter],
+    ) -> int:
+        """Move scheduled and queued jobs to `run_at`, or to `delay` from now."""
+        if (run_at is None) == (delay is None):
+            raise ConfigurationError("To reschedule, give either run_at or delay.")
+        at = None if run_at is None else times.timestamp(run_at, "run_at")
+        action = partial(actions.reschedule, run_at=at, delay=times.seconds(delay or 0, "delay"))
+        return self._apply(action, _MOVABLE, ids, filter, on_progress)
+
+    def delete(self, ids: Ids = None, *, on_progress: OnProgress = None, **filter: Unpack[Filter]) -> int:
+        """An unfinished job is cancelled first. A running one goes once its code has stopped."""
+        return self._apply(actions.delete, State, ids, filter, on_progress)
+
+    aget = to_async(get)
+    aexplain = to_async(explain)
+    acounts = to_async(counts)
+    alist = to_async(list)
+    acancel = to_async(cancel)
+    aretry = to_async(retry)
+    arun_now = to_async(run_now)
+    areschedule = to_async(reschedule)
+    adelete = to_async(delete)
+
+    def _load(self, id: Ids, *, payload: bool) -> Job:
+        found = self._app.store.load([job_id(id)], (), payload=payload).jobs
+        if not found:
+            raise JobNotFound(job_id(id))
+        return found[0]
+
+    def _apply(
+        self, action: Action, states: Iterable[State], ids: Ids, given: Filter, on_progress: OnProgress
+    ) -> int:
+        store = self._app.store
+        selection = Selection(store, ids, given)
+        if selection.everything:
+            raise ConfigurationError(
+                "Say which jobs, by id or with a filter. For all of them, use older_than=0."
+            )
+        selection.only(states)
+        query = selection.query
+        if ids is None:  # so that a steady stream of new jobs cannot keep this going
+            query.id_below = max((job.id for job in store.find(Query(), 1, newest_first=True)), default=0) + 1
+
+        def one_page(tx: Transaction) -> tuple[int, int | None]:
+            # A job that changes after this read makes the commit conflict, and the filter is applied again.
+            page = selection.page(query, size)
+            return action(tx, tx.adopt(filter(selection.matches, page))), page[-1].id if page else None
+
+        total, size = 0, PAGE
+        while True:
+            try:
+                count, last = transact(store, one_page, 30 if size == 1 else 0.05)
+            except Conflict:
+                if size == 1:
+                    raise
+                size = max(size // 4, 1)  # busy workers keep changing some job of a large page
+                continue
+            total += count
+            if on_progress:
+                on_progress(count)
+            if last is None or (query.ids and last == query.ids[-1]):
+                return total
+            query, size = structs.replace(query, id_above=last), min(size * 2, PAGE)

@@ -1,0 +1,130 @@
+"""The options of a task and of one call, checked where they are given."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Callable, Collection, Iterable, Mapping
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, TypedDict
+
+from msgspec import Struct, structs
+
+from tenure.errors import ConfigurationError
+from tenure.model import backoff, text, times
+from tenure.model.backoff import Backoff, Curve
+from tenure.model.codec import Codec
+from tenure.model.times import Duration
+
+if TYPE_CHECKING:
+    from tenure.api.task import Task
+
+MOST_TAGS = 32
+
+
+class SharedOptions(TypedDict, total=False):
+    queue: str
+    priority: int
+    retries: int
+    backoff: Backoff
+    timeout: Duration | None
+    deadline: Duration | None
+    keep: bool
+    on_success: Task[..., Any] | None
+    on_failure: Task[..., Any] | None
+    on_cancel: Task[..., Any] | None
+
+
+class TaskOptions(SharedOptions, total=False):
+    name: str
+
+
+class CallOptions(SharedOptions, total=False):
+    delay: Duration | None
+    run_at: datetime | str | None
+    tags: Iterable[str]
+    meta: Mapping[str, Any]
+    connection: object
+
+
+class Options(Struct, frozen=True):
+    name: str = ""
+    queue: str = "default"
+    priority: int = 0
+    retries: int = 3
+    backoff: Curve | Callable[[int, BaseException], Duration] = backoff.DEFAULT
+    timeout: float | None = None
+    deadline: float | None = None
+    keep: bool = True
+    on_success: Task[..., Any] | None = None
+    on_failure: Task[..., Any] | None = None
+    on_cancel: Task[..., Any] | None = None
+    delay: float | None = None
+    run_at: float | None = None
+    tags: tuple[str, ...] = ()
+    meta: dict[str, Any] = {}
+    connection: object = None
+
+
+META = Codec(dict[str, Any], "meta")
+
+
+def flag(value: object, what: str) -> bool:
+    if not isinstance(value, bool):
+        raise ConfigurationError(f"{what}={value!r:.60} must be True or False.")
+    return value
+
+
+def _hook(value: object, what: str) -> object:
+    if not hasattr(value, "as_hook"):
+        raise ConfigurationError(f"{what} must be a task, declared with @app.task, not {value!r:.60}.")
+    return value
+
+
+def _tags(value: Any, what: str) -> tuple[str, ...]:
+    several = isinstance(value, Iterable) and not isinstance(value, str)
+    tags = tuple(dict.fromkeys(text.name(tag, "tag") for tag in (value if several else [value])))
+    if len(tags) > MOST_TAGS:
+        raise ConfigurationError(f"{what} has {len(tags)} tags, and the limit is {MOST_TAGS}.")
+    return tags
+
+
+_CHECKS: dict[str, Callable[[Any, str], object]] = {
+    "name": text.name,
+    "queue": lambda value, _: text.queue_name(value),
+    "priority": lambda value, what: text.whole_number(value, what, -1_000_000_000),
+    "retries": lambda value, what: text.whole_number(value, what, 0),
+    "backoff": lambda value, _: value if callable(value) else backoff.curve(value),
+    "timeout": times.positive_seconds,
+    "deadline": times.positive_seconds,
+    "keep": flag,
+    "on_success": _hook,
+    "on_failure": _hook,
+    "on_cancel": _hook,
+    "delay": times.seconds,
+    "run_at": times.timestamp,
+    "tags": _tags,
+    "meta": lambda value, _: META.decode(META.encode(value)),
+    "connection": lambda value, _: value,
+}
+_DEFAULTS = Options()
+
+
+def updated(options: Options, given: Mapping[str, Any], allowed: Collection[str]) -> Options:
+    refuse_unknown(given, allowed)
+    checked = {
+        name: None if value is None and getattr(_DEFAULTS, name) is None else _CHECKS[name](value, name)
+        for name, value in given.items()
+    }
+    if checked.get("delay") is not None and checked.get("run_at") is not None:
+        raise ConfigurationError("Give delay or run_at, not both.")
+    if "delay" in checked or "run_at" in checked:
+        checked = {"delay": None, "run_at": None} | checked
+    return structs.replace(options, **checked)
+
+
+def refuse_unknown(given: Iterable[str], allowed: Collection[str], what: str = "option") -> None:
+    for name in given:
+        if name not in allowed:
+            close = difflib.get_close_matches(name, allowed, n=1)
+            hint = f"Did you mean {close[0]!r}?" if close else f"There are: {', '.join(sorted(allowed))}."
+            raise ConfigurationError(f"There is no {what} {name!r:.60} here. {hint}")

@@ -1,0 +1,134 @@
+"""A job as it was at one moment, for people and programs to read."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from tenure.errors import InvalidValue
+from tenure.model.attempt import LogLine, PastAttempt, attempt_entry, log_entry
+from tenure.model.codec import Codec
+from tenure.model.job import Job, Progress, State
+from tenure.model.times import moment, optional_moment
+from tenure.store.protocol import Entry
+
+
+class LogRecord(Struct, frozen=True):
+    at: datetime
+    level: str
+    logger: str
+    message: str
+
+
+class Attempt(Struct, frozen=True):
+    number: int
+    outcome: str
+    """"running", or one of the words of `Verdict`."""
+    worker: str | None
+    started_at: datetime | None
+    finished_at: datetime | None
+    error: str | None
+    traceback: str | None
+    logs: list[LogRecord]
+
+
+class JobSnapshot(Struct, frozen=True):
+    id: int
+    task: str
+    queue: str
+    state: State
+    reason: str | None
+    priority: int
+    arguments: dict[str, Any]
+    """By name, as JSON values."""
+    result: Any
+    """As its annotated type if this app has the task, and else as a JSON value."""
+    error: str | None
+    progress: Progress | None
+    attempt: int
+    """How many attempts have started."""
+    failures: int
+    recoveries: int
+    cancelling: bool
+    tags: list[str]
+    meta: dict[str, Any]
+    worker: str | None
+    created_at: datetime
+    run_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+    deadline_at: datetime | None
+    parent: int | None
+    attempts: list[Attempt]
+    """Oldest first. `jobs.list` leaves this empty."""
+
+
+def snapshot(job: Job, result: Codec, entries: Sequence[Entry] | None = None) -> JobSnapshot:
+    status = job.status
+    return JobSnapshot(
+        id=job.id,
+        task=job.task,
+        queue=job.queue,
+        state=job.state,
+        reason=job.reason,
+        priority=job.priority,
+        arguments=_json(job.args) or {},
+        result=_result(job, result),
+        error=job.error,
+        progress=status.progress,
+        attempt=job.attempt,
+        failures=status.failures,
+        recoveries=status.recoveries,
+        cancelling=status.cancel is not None,
+        tags=job.tags.split("\n")[1:-1],
+        meta=job.spec.meta,
+        worker=worker_name(job.worker),
+        created_at=moment(job.created_at),
+        run_at=moment(job.run_at),
+        started_at=optional_moment(job.started_at),
+        finished_at=optional_moment(job.finished_at),
+        deadline_at=optional_moment(job.deadline_at),
+        parent=job.parent,
+        attempts=[]
+        if entries is None
+        else _attempts(job, {entry.name: entry.value or "" for entry in entries}),
+    )
+
+
+def worker_name(node_id: str | None) -> str | None:
+    """A node's id is its name, "#", and something unique."""
+    return node_id and node_id.rpartition("#")[0]
+
+
+def _json(text: str | None) -> Any:
+    try:
+        return msgspec.json.decode(text or "null")
+    except msgspec.DecodeError:
+        return None
+
+
+def _result(job: Job, codec: Codec) -> Any:
+    try:
+        return None if job.result is None else codec.decode(job.result)
+    except InvalidValue:  # the task's annotation has changed since
+        return _json(job.result)
+
+
+def _attempts(job: Job, entries: dict[str, str]) -> list[Attempt]:
+    attempts = []
+    for number in range(max(job.attempt - len(entries), 1), job.attempt + 1):
+        lines = msgspec.json.decode(entries.get(log_entry(number), "[]"), type=list[LogLine])
+        logs = [LogRecord(moment(line.at), line.level, line.logger, line.message) for line in lines]
+        if stored := entries.get(attempt_entry(number)):
+            past = msgspec.json.decode(stored, type=PastAttempt)
+            times = optional_moment(past.started_at), moment(past.finished_at)
+            outcome, worker = past.verdict.value, worker_name(past.worker)
+            attempts.append(Attempt(number, outcome, worker, *times, past.error, past.traceback, logs))
+        elif number == job.attempt and job.state in (State.RUNNING, State.SUCCEEDED):
+            span = optional_moment(job.started_at), optional_moment(job.finished_at)
+            attempts.append(
+                Attempt(number, job.state.value, worker_name(job.worker), *span, None, None, logs)
+            )
+    return attempts

@@ -1,0 +1,228 @@
+"""One worker's engine, from its first claim to the end of its drain."""
+
+import contextlib
+import logging
+import threading
+import time
+import uuid
+from collections.abc import Callable
+
+from tenure.api.app import App
+from tenure.engine.dispatch import Dispatch
+from tenure.engine.journal import Journal
+from tenure.engine.leadership import Leadership
+from tenure.engine.leases import Leases
+from tenure.engine.ledger import Ledger
+from tenure.engine.link import Launch
+from tenure.engine.loop import Loop
+from tenure.engine.runners import Runners
+from tenure.engine.settings import Settings
+from tenure.engine.supervisor import Supervisor
+from tenure.engine.upkeep import Upkeep
+from tenure.errors import StoreError
+from tenure.model.attempt import Verdict
+from tenure.model.times import describe
+from tenure.rules.presence import Node
+from tenure.store.protocol import Claim
+
+log = logging.getLogger("tenure")
+
+_STORE_TIMEOUT = 15.0
+_GLANCE = 0.1
+_LAST_WRITES = 1.0
+"""How long a stopping worker waits for a database that does not answer, for each of its last two writes."""
+
+
+class Engine:
+    """Each duty has a thread, so that none waits for another. `run` supervises them and the runners."""
+
+    def __init__(self, app: App, settings: Settings, launch: Launch) -> None:
+        self.settings = settings
+        self.store = store = app.open_store(_STORE_TIMEOUT)
+        self.ready = threading.Event()
+        """Set once a runner takes jobs."""
+        self.drained = threading.Event()
+        """Set when the drain is over. Only stuck threads, with their leases, outlast it."""
+        self.clean = True
+        self.journal = Journal()
+        self._drain_at: float | None = None
+        self._abandoned = False
+        self._quiet_since = time.monotonic()
+        self._stop = threading.Event()
+        self._stalled: list[str] = []
+        self._node = Node(
+            id=f"{settings.node_name}#{uuid.uuid4().hex[:12]}",
+            name=settings.node_name,
+            queues=settings.queues,
+            tasks=sorted(app.tasks),
+            concurrency=settings.concurrency,
+            scheduling=settings.scheduling,
+        )
+        self._declared_queues = {task.options.queue for task in app.tasks.values()}
+        self._ledger = ledger = Ledger()
+        self._runners = runners = Runners(settings, ledger, launch)
+        self._supervisor = Supervisor(settings, ledger, runners)
+        self.leadership = Leadership(store, settings, self._describe)
+        claim = Claim(self._node.id, self._node.tasks, settings.queues, 0, settings.lease)
+        self._dispatch = Dispatch(store, settings, ledger, runners, self.journal, claim, self._poke_timers)
+        self._upkeep = Upkeep(
+            store, settings, self.leadership, self.journal, app.retention, self._dispatch.wake
+        )
+        leases = Leases(store, settings, ledger, runners)
+        steps: dict[str, Callable[[], float]] = {
+            "dispatch": self._dispatch.step,
+            "heartbeat": leases.renew,
+            "watch": leases.watch,
+            "leader": self.leadership.check_in,
+            "timers": self._upkeep.timers,
+            "sweep": self._upkeep.sweep,
+            "purge": self._upkeep.purge,
+            "listen": self._listen,
+        }
+        self._loops = {name: Loop(name, step, self._stop) for name, step in steps.items()}
+
+    def drain(self) -> None:
+        """Stop claiming, and let `run` end. This takes no lock, so a signal handler may call it."""
+        self._dispatch.claiming = False
+        if self._drain_at is None:
+            self._drain_at = time.monotonic() + self.settings.drain_timeout
+
+    def hurry(self) -> None:
+        """Drain, without waiting for jobs to finish."""
+        self.drain()
+        self._drain_at = time.monotonic()
+
+    def abandon(self) -> None:
+        """The process is about to exit, and its stuck threads with it, so their jobs can be given back."""
+        self._abandoned = True
+
+    def run(self) -> None:
+        """The caller sets `drained` afterwards."""
+        try:
+            self.leadership.check_in()
+            self._introduce()
+            self._supervisor.step(claiming=True)
+            for loop in self._loops.values():
+                loop.thread.start()
+            self._supervise_until(lambda: self._drain_at is not None or self._burst_is_over())
+            self._drain()
+        finally:
+            self._close()
+
+    def _introduce(self) -> None:
+        node = self._node
+        log.info("Worker %s on %s, with concurrency %d.", node.name, self.store.describe(), node.concurrency)
+        log.info("Queues: %s. Tasks: %s.", ", ".join(node.queues or ["all"]), ", ".join(node.tasks) or "none")
+        for queue in set(node.queues or ()) - self._declared_queues:
+            log.warning("No task is declared with the queue %r. Is it spelled as you meant?", queue)
+
+    def _drain(self) -> None:
+        ledger = self._ledger
+
+        def empty() -> bool:
+            return not self._dispatch.in_exchange and not ledger.held
+
+        self.drain()
+        if ledger.held:
+            wait = describe(self.settings.drain_timeout)
+            log.info("Draining: waiting up to %s for %d running jobs.", wait, len(ledger.held))
+        self._supervise_until(lambda: empty() or time.monotonic() >= (self._drain_at or 0))
+        released = self.journal.verdicts[Verdict.RELEASED] + self.journal.verdicts[Verdict.EVICTED]
+        give_up_at = time.monotonic() + self.settings.stop_grace + _LAST_WRITES
+
+        def stop_all() -> bool:
+            for lease in ledger.leases():
+                self._runners.stop(lease, Verdict.RELEASED, self.settings.stop_grace)
+            return empty() or time.monotonic() >= give_up_at
+
+        self._supervise_until(stop_all)
+        released -= self.journal.verdicts[Verdict.RELEASED] + self.journal.verdicts[Verdict.EVICTED]
+        self.clean &= not released and not ledger.held
+        if self._supervisor.stuck:
+            self._outlast_stuck_threads()
+        if ledger.held:
+            log.error(
+                "The outcomes of %d jobs could not be written. A sweep will recover them.", len(ledger.held)
+            )
+
+    def _outlast_stuck_threads(self) -> None:
+        """Their leases are renewed for as long as their code may run, so that no retry overlaps it."""
+        self.leadership.resign()
+        self.drained.set()
+        self._supervise_until(lambda: not self._ledger.held or self._abandoned)
+        with self._ledger.lock:
+            for link in self._runners.links:
+                for lease in link.jobs:
+                    self._ledger.end(lease, Verdict.RELEASED)
+                link.jobs.clear()
+        self._runners.ring()
+        give_up_at = time.monotonic() + _LAST_WRITES
+        self._supervise_until(lambda: not self._ledger.held or time.monotonic() >= give_up_at)
+
+    def _supervise_until(self, condition: Callable[[], bool]) -> None:
+        while not condition():
+            self._runners.attention.wait(_GLANCE)
+            self._runners.attention.clear()
+            self._supervisor.step(claiming=self._dispatch.claiming)
+            if self._supervisor.has_started and not self.ready.is_set():
+                self.ready.set()
+                self._dispatch.wake()
+            self._check_loops()
+
+    def _check_loops(self) -> None:
+        limit = time.monotonic() - self.settings.stall_timeout
+        for name, loop in self._loops.items():
+            if name != "listen" and (loop.busy_since or limit) < limit and name not in self._stalled:
+                log.critical("The %s loop has stalled, so this worker stops.", name)
+                self._stalled.append(name)
+                self.clean = False
+                self.drain()
+
+    def _burst_is_over(self) -> bool:
+        """True once a claim has found nothing, after each kind of upkeep had found nothing to do either."""
+        if not self.settings.burst:
+            return False
+        idle_since, caught_up = self._dispatch.idle_since, self._upkeep.caught_up
+        if idle_since is None or self._ledger.held:
+            self._quiet_since = time.monotonic()
+        elif min(caught_up.values()) < self._quiet_since:
+            for name in caught_up:
+                self._loops[name].poke()
+        elif idle_since > self._upkeep.last_change:
+            return True
+        return False
+
+    def _close(self) -> None:
+        self._stop.set()
+        self._runners.ring()
+        for loop in self._loops.values():
+            loop.poke()
+        self.journal.flush()
+
+        def leave() -> None:
+            for name, loop in self._loops.items():
+                if name != "listen" and name not in self._stalled and loop.thread.is_alive():
+                    loop.thread.join()
+            with contextlib.suppress(StoreError):
+                self.leadership.check_out()
+            self.store.close()
+
+        leaving = threading.Thread(target=leave, name="tenure-leave", daemon=True)
+        leaving.start()
+        give_up_at = time.monotonic() + _LAST_WRITES
+        self._supervisor.close(patience=3.0)
+        leaving.join(max(give_up_at - time.monotonic(), 0.05))
+        self._runners.close()
+
+    def _describe(self) -> Node:
+        node = self._node
+        node.running, node.draining = len(self._ledger.held), not self._dispatch.claiming
+        node.stuck, node.stalled = self._supervisor.stuck, self._stalled
+        return node
+
+    def _poke_timers(self) -> None:
+        self._loops["timers"].poke()
+
+    def _listen(self) -> float:
+        self.store.listen(self._dispatch.wake, self._stop)
+        return 1.0

@@ -1,0 +1,63 @@
+"""Checking in, holding roles, and knowing whether the database has been there all along."""
+
+import logging
+import time
+from collections.abc import Callable
+
+from tenure.engine.settings import LEASE, Settings
+from tenure.rules import presence
+from tenure.rules.transact import transact
+from tenure.store.protocol import Store
+
+log = logging.getLogger("tenure")
+
+
+class Leadership:
+    def __init__(self, store: Store, settings: Settings, describe: Callable[[], presence.Node]) -> None:
+        self._store = store
+        self._settings = settings
+        self._describe = describe
+        self._wanted = [role for role in presence.ROLES if settings.scheduling or role != presence.SCHEDULER]
+        self._fences: dict[str, int] = {}
+        self._leads_until = 0.0
+        self.interval = min(settings.sweep_interval, settings.leader_lease / 3, 1.0)
+        self._grace = max(min(settings.lease, LEASE) / 3, 0.5)
+        self._written_at = self._steady_since = -1e9
+
+    def leads(self, role: str) -> bool:
+        return role in self._fences and time.monotonic() < self._leads_until
+
+    def steady(self) -> bool:
+        """Whether this node could write, without a gap, for long enough that every live worker has renewed.
+
+        A lease that ran out during an outage or a long write lock says nothing about its worker.
+        """
+        now = time.monotonic()
+        return (
+            now - self._written_at <= self.interval + self._grace and now - self._steady_since >= self._grace
+        )
+
+    def check_in(self) -> float:
+        started, node, lease = time.monotonic(), self._describe(), self._settings.leader_lease
+        try:
+            fences = transact(
+                self._store, lambda tx: presence.check_in(tx, node, self._wanted, self._fences, lease)
+            )
+        except BaseException:
+            self._written_at = -1e9
+            raise
+        now = time.monotonic()
+        if now - self._written_at > self.interval + self._grace:
+            self._steady_since = now
+        for role in fences.keys() - self._fences.keys():
+            log.debug("This worker is now the %s, with fence %d.", role, fences[role])
+        self._fences, self._leads_until, self._written_at = fences, started + lease, now
+        return self.interval
+
+    def resign(self) -> None:
+        """Stop renewing roles."""
+        self._wanted, self._fences = [], {}
+
+    def check_out(self) -> None:
+        self._fences = {}
+        transact(self._store, lambda tx: presence.check_out(tx, self._describe().id))

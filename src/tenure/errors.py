@@ -1,0 +1,73 @@
+"""The errors that Tenure raises."""
+
+
+class TenureError(Exception):
+    """The base of every error below."""
+
+
+class ConfigurationError(TenureError, ValueError):
+    """A URL, option or declaration cannot be used. Nothing was stored."""
+
+
+class InvalidValue(TenureError, TypeError, ValueError):
+    """An argument or result would not come back as it was given. Nothing was stored."""
+
+
+class SchemaError(TenureError):
+    """The database's tables are missing, or are too new for this version of Tenure."""
+
+
+class StoreError(TenureError):
+    """The database could not be reached, or refused the request."""
+
+
+class CommitInDoubt(StoreError):
+    """The connection broke after a write was sent, so the write may have been committed."""
+
+
+class Conflict(StoreError):
+    """Someone else changed what a transaction had read. None of it was written."""
+
+
+class JobNotFound(TenureError, LookupError):
+    """No job has this id: it never existed, is not committed yet, or was deleted."""
+
+    def __init__(self, job_id: int) -> None:
+        super().__init__(job_id)
+        self.id = job_id
+
+    def __str__(self) -> str:
+        return f"There is no job {self.id}. It was deleted or purged, or its enqueue is not committed."
+
+
+class JobEnded(TenureError):
+    """A job ended without a result."""
+
+    verb = "ended"
+
+    def __init__(self, job_id: int, task: str, reason: str, error: str | None = None) -> None:
+        super().__init__(job_id, task, reason, error)
+        self.id = job_id
+        self.task = task
+        self.reason = reason
+        self.error = error
+
+    def __str__(self) -> str:
+        detail = f": {self.error}" if self.error else ""
+        return f"Job {self.id} ({self.task}) {self.verb} ({self.reason}){detail}"
+
+
+class JobFailed(JobEnded):
+    """The job failed for good."""
+
+    verb = "failed"
+
+
+class JobCancelled(JobEnded):
+    """The job was cancelled."""
+
+    verb = "was cancelled"
+
+
+class Stopped(TenureError):
+    """Raised in a handler by `current().check()` once the attempt has been told to stop."""

@@ -1,0 +1,184 @@
+"""Typed values as JSON text. A value comes back equal, or is refused when it is encoded."""
+
+import dataclasses
+import math
+from collections.abc import Callable, Iterable
+from datetime import UTC, datetime
+from pathlib import PurePath
+from typing import Any
+
+import msgspec
+
+from tenure.errors import ConfigurationError, InvalidValue
+
+LARGEST = 1024 * 1024
+DEEPEST = 100
+
+
+def _encode_other(value: Any) -> Any:
+    if hasattr(value, "model_dump_json"):
+        return msgspec.Raw(value.model_dump_json(by_alias=True, round_trip=True, warnings=False))
+    if isinstance(value, PurePath):
+        return str(value)
+    raise TypeError(f"{type(value).__name__} objects cannot be stored as JSON")
+
+
+def _decode_other(kind: Any, value: Any) -> Any:
+    if hasattr(kind, "model_validate_json"):
+        return kind.model_validate_json(msgspec.json.encode(value))
+    if kind is object:
+        return value
+    if isinstance(kind, type) and issubclass(kind, PurePath):
+        return kind(value)
+    raise TypeError(f"{_label(kind)} objects cannot be rebuilt from JSON")
+
+
+encode_json = msgspec.json.Encoder(enc_hook=_encode_other).encode
+
+
+class Codec:
+    """Stores and rebuilds values of one annotated type. `what` names them in errors."""
+
+    def __init__(self, annotation: Any, what: str) -> None:
+        self.what = what
+        self._annotation = annotation
+        # A value of exactly one of these types needs no trial decoding.
+        self._exact = {
+            kind for kind in (int, str, bool, type(None)) if annotation is kind or annotation is Any
+        }
+        try:
+            self._decode: Callable[[Any], Any] = msgspec.json.Decoder(
+                annotation, dec_hook=_decode_other
+            ).decode
+        except TypeError as error:
+            self._decode = _pydantic_decoder(annotation, f"{what} is annotated {_label(annotation)}: {error}")
+
+    def require_storable(self) -> None:
+        """Refuse an annotation that no value could meet."""
+        if kind := _foreign_class(self._annotation):
+            raise ConfigurationError(
+                f"{self.what} is annotated {_label(kind)}, which cannot be stored as JSON. "
+                "Use an id, plain data, a dataclass, or a msgspec or pydantic model."
+            )
+
+    def encode(self, value: Any) -> bytes:
+        try:
+            data = encode_json(value)
+        except RecursionError:
+            raise self._refusal(f"it contains itself, or is nested more than {DEEPEST} deep") from None
+        except (TypeError, ValueError, OverflowError, msgspec.EncodeError) as error:
+            raise self._refusal(str(error)) from None
+        if len(data) > LARGEST:
+            raise too_large(self.what, len(data))
+        if type(value) not in self._exact:
+            self._check(value, data)
+        return data
+
+    def decode(self, data: bytes | str | msgspec.Raw) -> Any:
+        try:
+            return self._decode(data)
+        except (ValueError, msgspec.DecodeError) as error:
+            raise InvalidValue(f"{self.what} is not a valid {_label(self._annotation)}: {error}") from None
+
+    def _check(self, value: Any, data: bytes) -> None:
+        if data.count(b"[") + data.count(b"{") > DEEPEST and _too_deep(data):
+            raise self._refusal(f"it is nested more than {DEEPEST} deep")
+        try:
+            back = self.decode(data)
+        except InvalidValue:
+            if not _has_nan(value):
+                raise
+            back = None
+        if _same(value, back):
+            return
+        if _has_nan(value):
+            raise self._refusal("JSON has no NaN or infinity")
+        raise self._refusal(
+            f"this {type(value).__name__} would come back changed, as {back!r:.80}. "
+            "Annotate it with its exact type, or convert it first"
+        )
+
+    def _refusal(self, why: str) -> InvalidValue:
+        return InvalidValue(f"{self.what} cannot be stored: {why}.")
+
+
+def too_large(what: str, size: int) -> InvalidValue:
+    return InvalidValue(
+        f"{what} would take {size:,} bytes, and the size limit is 1 MiB. "
+        "Store the data elsewhere and pass its id or path."
+    )
+
+
+def _pydantic_decoder(annotation: Any, problem: str) -> Callable[[Any], Any]:
+    """msgspec cannot tell the members of a union of models apart, and pydantic can."""
+    if not _mentions_model(annotation):
+        raise ConfigurationError(problem)
+    from pydantic import TypeAdapter
+
+    validate = TypeAdapter(annotation).validate_json
+    return lambda data: validate(data if isinstance(data, str) else bytes(data))
+
+
+def _mentions_model(annotation: Any) -> bool:
+    inner = getattr(annotation, "__args__", ())
+    return hasattr(annotation, "model_validate_json") or any(map(_mentions_model, inner))
+
+
+def _foreign_class(annotation: Any) -> type | None:
+    if not isinstance(annotation, type):
+        return next(filter(None, map(_foreign_class, getattr(annotation, "__args__", ()))), None)
+    if annotation in (Any, object) or _mentions_model(annotation) or issubclass(annotation, PurePath):
+        return None
+    from msgspec.inspect import CustomType, type_info
+
+    return annotation if isinstance(type_info(annotation), CustomType) else None
+
+
+def _label(annotation: Any) -> str:
+    return annotation.__name__ if isinstance(annotation, type) else str(annotation).replace("typing.", "")
+
+
+def _too_deep(data: bytes) -> bool:
+    try:
+        level = [msgspec.json.decode(data)]
+    except RecursionError:
+        return True
+    for _ in range(DEEPEST):
+        level = [
+            inner
+            for outer in level
+            if isinstance(outer, list | dict)
+            for inner in (outer.values() if isinstance(outer, dict) else outer)
+            if isinstance(inner, list | dict)
+        ]
+    return bool(level)
+
+
+def _parts(value: Any) -> Iterable[Any] | None:
+    if isinstance(value, dict):
+        return value.items()
+    if isinstance(value, list | tuple):
+        return value
+    if dataclasses.is_dataclass(value):
+        return [getattr(value, field.name) for field in dataclasses.fields(value)]
+    if isinstance(value, msgspec.Struct):
+        return msgspec.structs.astuple(value)
+    return None
+
+
+def _same(value: Any, back: Any) -> bool:
+    """Equality, also for what `==` misjudges: classes without it, and times in a repeated hour."""
+    if value == back:
+        return True
+    if type(value) is not type(back):
+        return False
+    if isinstance(value, datetime):
+        return value.tzinfo is not None and value.astimezone(UTC) == back.astimezone(UTC)
+    ours, theirs = list(_parts(value) or ()), list(_parts(back) or ())
+    return _parts(value) is not None and len(ours) == len(theirs) and all(map(_same, ours, theirs))
+
+
+def _has_nan(value: Any) -> bool:
+    if isinstance(value, float):
+        return not math.isfinite(value)
+    return any(map(_has_nan, _parts(value) or ()))

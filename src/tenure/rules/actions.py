@@ -1,0 +1,37 @@
+"""What an operator can do to jobs. Each takes a batch, and returns how many it applied to."""
+
+from collections.abc import Sequence
+
+from tenure.model import lifecycle
+from tenure.model.job import Job, Reason
+from tenure.rules.transaction import Transaction
+
+
+def cancel(tx: Transaction, jobs: Sequence[Job], reason: Reason = Reason.CANCELLED) -> int:
+    jobs = [job for job in jobs if not job.final and job.status.cancel not in (reason, Reason.DELETED)]
+    for job in jobs:
+        lifecycle.cancel(job, tx.now, reason)
+        tx.save(job)
+    return len(jobs)
+
+
+def delete(tx: Transaction, jobs: Sequence[Job]) -> int:
+    """An unfinished job ends as cancelled first, so that all who wait on it are told."""
+    final = [job for job in jobs if job.final]
+    for job in final:
+        tx.delete(job)
+    return len(final) + cancel(tx, jobs, Reason.DELETED)
+
+
+def retry(tx: Transaction, jobs: Sequence[Job]) -> int:
+    for job in jobs:
+        lifecycle.revive(job, tx.now)
+        tx.save(job)
+    return len(jobs)
+
+
+def reschedule(tx: Transaction, jobs: Sequence[Job], run_at: float | None, delay: float) -> int:
+    for job in jobs:
+        lifecycle.reschedule(job, tx.now, tx.now + delay if run_at is None else run_at)
+        tx.save(job)
+    return len(jobs)

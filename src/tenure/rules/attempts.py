@@ -1,0 +1,48 @@
+"""Recording what attempts report. Each write is fenced by the attempt's token."""
+
+from collections.abc import Sequence
+
+from tenure.model import lifecycle
+from tenure.model.attempt import KEPT, Ending, Note, PastAttempt, Verdict, attempt_entry, log_entry
+from tenure.model.job import Job, State, to_json
+from tenure.rules.transaction import Transaction
+
+
+def settle(
+    tx: Transaction, endings: Sequence[Ending], max_recoveries: int
+) -> list[tuple[Ending, Job | None]]:
+    """End attempts. Each comes back with its job, or with None if its lease had been lost."""
+    tx.load(ending.id for ending in endings)
+    settled = []
+    for ending in endings:
+        if job := tx.held(ending.id, ending.token):
+            _end(tx, job, ending, max_recoveries)
+        settled.append((ending, job))
+    return settled
+
+
+def _end(tx: Transaction, job: Job, ending: Ending, max_recoveries: int) -> None:
+    lifecycle.end_attempt(job, ending, tx.now, max_recoveries)
+    tx.save(job)
+    if job.state is not State.SUCCEEDED:
+        verdict = Verdict.CANCELLED if job.state is State.CANCELLED else ending.verdict
+        past = PastAttempt(verdict, job.worker, job.started_at, tx.now, ending.error, ending.traceback)
+        tx.put_entry(job.id, attempt_entry(job.attempt), to_json(past))
+    if ending.log:
+        tx.put_entry(job.id, log_entry(job.attempt), ending.log)
+    if job.attempt > KEPT:
+        tx.put_entry(job.id, attempt_entry(job.attempt - KEPT), None)
+        tx.put_entry(job.id, log_entry(job.attempt - KEPT), None)
+
+
+def take_notes(tx: Transaction, notes: Sequence[Note]) -> list[Job]:
+    tx.load(note.id for note in notes)
+    noted = []
+    for note in notes:
+        if job := tx.held(note.id, note.token):
+            job.status.progress = note.progress or job.status.progress
+            if note.log:
+                tx.put_entry(job.id, log_entry(job.attempt), note.log)
+            tx.save(job)
+            noted.append(job)
+    return noted

@@ -1,0 +1,1 @@
+"""Runs handlers, on one event loop and a pool of threads, and reports to its engine."""

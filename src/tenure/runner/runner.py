@@ -1,0 +1,145 @@
+"""The runner: it takes jobs from the engine, starts their attempts, and reports in batches."""
+
+import asyncio
+import contextlib
+import contextvars
+import socket
+from collections import deque
+from collections.abc import Callable
+from functools import partial
+
+from tenure import wire
+from tenure.api.app import App
+from tenure.model.attempt import Ending, Verdict
+from tenure.runner import lifespan, logs
+from tenure.runner.execution import Execution, error_text
+from tenure.store.protocol import Claimed, Done, Lease
+from tenure.threads import Threads
+
+_NOTE_INTERVAL = 0.2
+
+
+class Runner(asyncio.Protocol):
+    """All of this runs on the event loop, except `finished` and `noted`, which any thread may call."""
+
+    def __init__(self, app: App) -> None:
+        self.app = app
+        self.resources: object = None
+        self.loop = asyncio.get_running_loop()
+        self._threads = Threads("tenure-handler")
+        self._reader: wire.Reader[wire.ToRunner] = wire.Reader(wire.ToRunner)
+        self._running: dict[Lease, Execution] = {}
+        self._finished: deque[Done | Ending] = deque()
+        self._report_due = False
+        self._noted: deque[Execution] = deque()
+        self._notes_due = False
+        self._closed = asyncio.Event()
+
+    async def serve(self, link: socket.socket) -> None:
+        """Run until the engine says so, or is gone."""
+        async with contextlib.AsyncExitStack() as stack:
+            stack.callback(link.close)
+            try:
+                self.resources = await lifespan.enter(self.app, stack)
+            except Exception as error:
+                logs.log.exception("The app's lifespan failed")
+                link.sendall(wire.frame(wire.Ready(f"The app's lifespan failed: {error_text(error)}")))
+                return
+            self._context = contextvars.copy_context()
+            self._transport, _ = await self.loop.create_connection(lambda: self, sock=link.dup())
+            stack.callback(self._transport.abort)
+            stack.callback(self._threads.close)
+            stack.enter_context(logs.capturing())
+            self._send(wire.Ready())
+            await self._closed.wait()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        for execution in self._running.values():
+            execution.stop(Verdict.RELEASED)
+        self._closed.set()
+
+    def data_received(self, data: bytes) -> None:
+        for message in self._reader.feed(data):
+            match message:
+                case wire.Start(jobs):
+                    self._start(jobs)
+                case wire.Stop(lease, verdict) if lease in self._running:
+                    self._running[lease].stop(verdict)
+                case wire.Judge(job):
+                    Execution(self, job).judge()
+                case wire.Close():
+                    self._closed.set()
+
+    def _start(self, jobs: list[Claimed]) -> None:
+        executions = [Execution(self, job) for job in jobs]
+        # The engine hears of time limits first, because a handler may never give this loop another turn.
+        if limits := [limit for execution in executions if (limit := execution.start_clock())]:
+            self._send(wire.Report(limits=limits))
+        for execution in executions:
+            self._running[execution.job.id, execution.job.token] = execution
+            if execution.declaration and execution.declaration.is_async:
+                execution.future = self.loop.create_task(execution.run_async(), context=self._context.copy())
+            else:
+                self._threads.submit(partial(self._context.copy().run, execution.run))
+
+    def finished(self, outcome: Done | Ending) -> None:
+        self._finished.append(outcome)
+        if not self._report_due:
+            self._report_due = True
+            self._soon(self._report)
+
+    def _report(self) -> None:
+        self._report_due = False
+        report = wire.Report()
+        while self._finished:
+            outcome = self._finished.popleft()
+            execution = self._running.pop((outcome.id, outcome.token), None)
+            if execution and execution.timer:
+                execution.timer.cancel()
+            if isinstance(outcome, Done):
+                report.done.append(outcome)
+            else:
+                report.endings.append(outcome)
+        if report.done or report.endings:
+            self._send(report)
+
+    def noted(self, execution: Execution) -> None:
+        """The attempt has new progress or log lines."""
+        self._noted.append(execution)
+        if not self._notes_due:
+            self._notes_due = True
+            self._soon(partial(self.loop.call_later, _NOTE_INTERVAL, self._report_notes))
+
+    def _report_notes(self) -> None:
+        self._notes_due = False
+        noted = [self._noted.popleft() for _ in range(len(self._noted))]
+        if notes := [one.note() for one in noted if (one.job.id, one.job.token) in self._running]:
+            self._send(wire.Report(notes=notes))
+
+    def _soon(self, callback: Callable[[], object]) -> None:
+        try:
+            self.loop.call_soon_threadsafe(callback, context=self._context)
+        except RuntimeError:
+            return  # a stuck handler has outlived its worker
+
+    def _send(self, message: wire.Message) -> None:
+        if not self._transport.is_closing():
+            self._transport.write(wire.frame(message))
+
+
+def run_loop(app: App, link: socket.socket) -> None:
+    """Serve on a new event loop in this thread."""
+
+    async def serve() -> None:
+        await Runner(app).serve(link)
+
+    try:
+        from uvloop import new_event_loop
+    except ImportError:
+        from asyncio import new_event_loop  # type: ignore[assignment]
+    with contextlib.closing(new_event_loop()) as loop:
+        serving = loop.create_task(serve())
+        while not serving.done():
+            # asyncio lets these two out of any task that a handler started, and so out of the loop.
+            with contextlib.suppress(SystemExit, KeyboardInterrupt):
+                loop.run_until_complete(serving)

@@ -1,0 +1,47 @@
+"""The `Store` protocol, and its backends. A backend's driver is imported when its URL is opened."""
+
+from tenure.model.job import FINAL, UNFINISHED, Job, State, Template
+from tenure.store.protocol import (
+    MUTABLE,
+    PAUSE,
+    Batch,
+    Changes,
+    Claim,
+    Claimed,
+    Count,
+    Done,
+    Entry,
+    Exchanged,
+    Inserted,
+    Lease,
+    Loaded,
+    Query,
+    Record,
+    RecordKey,
+    Store,
+)
+
+__all__ = [
+    "FINAL",
+    "MUTABLE",
+    "PAUSE",
+    "UNFINISHED",
+    "Batch",
+    "Changes",
+    "Claim",
+    "Claimed",
+    "Count",
+    "Done",
+    "Entry",
+    "Exchanged",
+    "Inserted",
+    "Job",
+    "Lease",
+    "Loaded",
+    "Query",
+    "Record",
+    "RecordKey",
+    "State",
+    "Store",
+    "Template",
+]

@@ -1,0 +1,201 @@
+-- What the rules read and write through.
+
+create view tenure.light_job as
+select id, queue, task, state, priority, created_at, run_at, expires_at, started_at, finished_at, attempt, token,
+       worker, version, plain, gated, key, unique_key, line, parent, tags, reason, spec_json, status_json
+from tenure.job;
+
+create view tenure.light_history as
+select id, queue, task, state, priority, created_at, run_at, expires_at, started_at, finished_at, attempt, token,
+       worker, version, plain, gated, key, unique_key, line, parent, tags, reason, spec_json, status_json
+from tenure.history;
+
+create function tenure.load(ids bigint[], keys jsonb, payload boolean) returns text language plpgsql as $$
+declare
+    jobs json;
+    records json;
+begin
+    select json_agg(r) into records from jsonb_array_elements(keys) k, lateral (
+        select * from tenure.record where kind = k ->> 0 and name = k ->> 1
+    ) r;
+    if payload then
+        select json_agg(j) into jobs from (
+            select to_json(j) as j from tenure.job j where id = any(ids)
+            union all select to_json(h) from tenure.history h where id = any(ids)
+        ) both_tables;
+    elsif cardinality(ids) > 0 then
+        select json_agg(j) into jobs from (
+            select * from tenure.light_job where id = any(ids)
+            union all select * from tenure.light_history where id = any(ids)
+        ) j;
+    end if;
+    return json_build_object('now', tenure.now(), 'jobs', coalesce(jobs, '[]'), 'records', coalesce(records, '[]'));
+end $$;
+
+create function tenure.expiring(states text[], within float8, most integer) returns text language plpgsql as $$
+declare
+    until float8 := tenure.now() + within;
+begin
+    return json_agg(j) from unnest(states) wanted, lateral (
+        select * from tenure.light_job where state = wanted and expires_at <= until order by expires_at limit most
+    ) j;
+end $$;
+
+create function tenure.waiters(lines jsonb) returns text language plpgsql as $$
+begin
+    return json_agg(j) from jsonb_each(lines) l (name, most), lateral (
+        select * from tenure.light_job where line = name order by -priority, run_at, id limit most::integer
+    ) j;
+end $$;
+
+create function tenure.oldest(keys jsonb) returns text language plpgsql as $$
+begin
+    -- Asked as "key = name order by id", the planner may walk the primary key instead.
+    return json_agg(j) from jsonb_array_elements_text(keys) name, lateral (
+        select * from tenure.light_job where key >= name and key <= name order by key, id limit 1
+    ) j;
+end $$;
+
+create function tenure.entries(ids bigint[], prefix text) returns text language plpgsql as $$
+begin
+    return json_agg(e) from unnest(ids) id, lateral (
+        select * from tenure.entry where job = id and name >= prefix and name ^@ prefix
+    ) e;
+end $$;
+
+create function tenure.put_record(fields jsonb, wake boolean) returns text language plpgsql as $$
+begin
+    insert into tenure.record (kind, name, value, version, due_at)
+    select kind, name, value, version, due_at from jsonb_populate_record(null::tenure.record, fields)
+    on conflict (kind, name) do update set value = excluded.value, version = excluded.version, due_at = excluded.due_at;
+    if wake then notify tenure; end if;
+    return '';
+end $$;
+
+-- Returns whether the versions held. See Changes in tenure.store.protocol.
+create function tenure.commit(changes jsonb) returns text language plpgsql set lock_timeout = '500ms' as $$
+declare
+    stamp bigint := changes -> 'stamp';
+    jobs jsonb := changes -> 'jobs';
+    deleted jsonb := changes -> 'deleted_jobs';
+    records jsonb := changes -> 'records';
+    touched integer;
+begin
+    -- Every commit locks records by name and then jobs by id, so commits cannot deadlock each other.
+    if records <> '[]' and exists (
+        select from (
+            select * from jsonb_to_recordset(records) as (kind text, name text, version bigint) order by kind, name
+        ) c left join lateral (
+            select version from tenure.record where kind = c.kind and name = c.name for update
+        ) r on true
+        where coalesce(r.version, 0) <> c.version
+    ) then return 'false'; end if;
+    if exists (
+        select from (
+            select * from jsonb_to_recordset(jobs || deleted) as (id bigint, version bigint) order by id
+        ) c
+        where c.version is distinct from coalesce(
+            (select version from tenure.job where id = c.id for update),
+            (select version from tenure.history where id = c.id for update))
+    ) then return 'false'; end if;
+
+    if records <> '[]' then
+        with c as (
+            select * from jsonb_to_recordset(records) as (kind text, name text, value text, version bigint, due_at float8)
+        ), removed as (
+            delete from tenure.record r using c
+            where r.kind = c.kind and r.name = c.name and c.value is null and c.version <> 0
+        ), changed as (
+            update tenure.record r set value = c.value, version = stamp, due_at = c.due_at from c
+            where r.kind = c.kind and r.name = c.name and c.value is not null and c.version <> 0
+        )
+        insert into tenure.record (kind, name, value, version, due_at)
+        select kind, name, value, stamp, due_at from c where value is not null and version = 0 order by kind, name;
+    end if;
+
+    if deleted <> '[]' then
+        perform tenure.delete(array(select (j -> 'id')::bigint from jsonb_array_elements(deleted) j));
+    end if;
+
+    if jobs <> '[]' then
+        update tenure.job j
+        set state = c.state, run_at = c.run_at, expires_at = c.expires_at, started_at = c.started_at,
+            attempt = c.attempt, token = c.token, worker = c.worker, plain = c.plain, unique_key = c.unique_key,
+            line = c.line, reason = c.reason, status_json = c.status_json, result = c.result, version = j.version + 1
+        from jsonb_populate_recordset(null::tenure.job, jobs) c
+        where j.id = c.id and c.finished_at is null;
+        get diagnostics touched = row_count;
+        if touched < jsonb_array_length(jobs) then perform tenure.move(jobs); end if;
+    end if;
+
+    if changes -> 'new_jobs' <> '[]' then
+        insert into tenure.job (id, queue, task, state, priority, created_at, run_at, expires_at, plain, gated,
+                                key, unique_key, line, parent, tags, spec_json, status_json, args)
+        select id, queue, task, state, priority, created_at, run_at, expires_at, plain, gated,
+               key, unique_key, line, parent, tags, spec_json, status_json, args
+        from jsonb_populate_recordset(null::tenure.job, changes -> 'new_jobs') order by unique_key, id;
+    end if;
+
+    if changes -> 'new_entries' <> '[]' then
+        insert into tenure.entry (job, name, value)
+        select job, name, value from jsonb_populate_recordset(null::tenure.entry, changes -> 'new_entries');
+    end if;
+    if changes -> 'entries' <> '[]' then
+        with c as (
+            select * from jsonb_populate_recordset(null::tenure.entry, changes -> 'entries')
+        ), removed as (
+            delete from tenure.entry e using c where e.job = c.job and e.name = c.name and c.value is null
+        )
+        insert into tenure.entry (job, name, value) select job, name, value from c where value is not null
+        on conflict (job, name) do update set value = excluded.value;
+    end if;
+
+    if (changes -> 'wake')::boolean then notify tenure; end if;
+    return 'true';
+end $$;
+
+-- Moves the jobs that have become final to the history, and then those that no longer are back.
+create function tenure.move(jobs jsonb) returns void language plpgsql as $$
+begin
+    with moved as (
+        delete from tenure.job j using jsonb_populate_recordset(null::tenure.job, jobs) c
+        where j.id = c.id and c.finished_at is not null
+        returning j.id, j.queue, j.task, c.state, j.priority, j.created_at, c.run_at, c.expires_at, c.started_at,
+                  c.finished_at, c.attempt, c.token, c.worker, j.version + 1, c.plain, j.gated, j.key, c.unique_key,
+                  c.line, j.parent, j.tags, c.reason, j.spec_json, c.status_json, j.args, c.result
+    )
+    insert into tenure.history (id, queue, task, state, priority, created_at, run_at, expires_at, started_at,
+                                finished_at, attempt, token, worker, version, plain, gated, key, unique_key,
+                                line, parent, tags, reason, spec_json, status_json, args, result)
+    select * from moved;
+    with moved as (
+        delete from tenure.history j using jsonb_populate_recordset(null::tenure.job, jobs) c
+        where j.id = c.id and c.finished_at is null
+        returning j.id, j.queue, j.task, c.state, j.priority, j.created_at, c.run_at, c.expires_at, c.started_at,
+                  c.finished_at, c.attempt, c.token, c.worker, j.version + 1, c.plain, j.gated, j.key, c.unique_key,
+                  c.line, j.parent, j.tags, c.reason, j.spec_json, c.status_json, j.args, c.result
+    )
+    insert into tenure.job (id, queue, task, state, priority, created_at, run_at, expires_at, started_at,
+                            finished_at, attempt, token, worker, version, plain, gated, key, unique_key,
+                            line, parent, tags, reason, spec_json, status_json, args, result)
+    select * from moved;
+end $$;
+
+create function tenure.delete(ids bigint[]) returns void language plpgsql as $$
+begin
+    delete from tenure.job where id = any(ids);
+    delete from tenure.history where id = any(ids);
+    delete from tenure.entry where job = any(ids);
+end $$;
+
+create function tenure.purge(final_state text, age float8, most integer) returns text language plpgsql as $$
+declare
+    before float8 := tenure.now() - age;
+    ids bigint[] := array(
+        select id from tenure.history where state = final_state and finished_at < before
+        order by finished_at limit most for update skip locked
+    );
+begin
+    perform tenure.delete(ids);
+    return cardinality(ids);
+end $$;

@@ -1,0 +1,216 @@
+"""Connections to one PostgreSQL database, and its migrations."""
+
+import os
+import select
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from threading import Event
+from typing import Any
+
+import psycopg
+from psycopg import pq
+from psycopg.conninfo import conninfo_to_dict
+
+from tenure.errors import CommitInDoubt, ConfigurationError, Conflict, SchemaError, StoreError
+from tenure.store import migrations
+from tenure.store.pool import Pool
+from tenure.store.urls import redact, scrub
+
+_FOLDER = Path(__file__).parent
+_OLDEST_SERVER = 140000
+_MIGRATION_LOCK = int.from_bytes(b"tenure")
+_DEFAULTS = {
+    "connect_timeout": "5",
+    "fallback_application_name": "tenure",
+    "keepalives_idle": "30",
+    "keepalives_interval": "10",
+    "keepalives_count": "3",
+}
+_CONFLICTS = {"23505", "40001", "40P01", "55P03"}
+"""A duplicate key, a serialization failure, a deadlock, and a lock timeout."""
+_CONNECTION_LOST = ("08", "57P")
+_READ_ONLY = "25006"
+
+Connection = psycopg.Connection[Any]
+
+
+class Database:
+    def __init__(self, url: str, *, migrate: bool, timeout: float) -> None:
+        self.url = "postgresql://" + url.partition("://")[2]
+        self._may_migrate = migrate
+        self._timeout = timeout
+        self._checked = False
+        self._settings = self._read_url()
+        self._pool = Pool(self._connect, timeout)
+        self.close = self._pool.close
+
+    def _read_url(self) -> dict[str, Any]:
+        address, _, options = self.url.partition("?")
+        # asyncpg's URLs say "ssl" where libpq says "sslmode".
+        options = "&".join(f"sslmode={o[4:]}" if o.startswith("ssl=") else o for o in options.split("&"))
+        try:
+            given = conninfo_to_dict(
+                f"{address}?{options.replace('sslmode=true', 'sslmode=require')}".rstrip("?")
+            )
+        except psycopg.Error as error:
+            raise ConfigurationError(
+                f"{redact(self.url)} is not a valid PostgreSQL URL: {scrub(str(error), self.url)}"
+            ) from None
+        if "@" in str(given.get("host", "")).lstrip("@") + str(given.get("dbname", "")):
+            raise ConfigurationError(
+                f"{redact(self.url)} is ambiguous. In a password, write '@' as %40 and '/' as %2F."
+            )
+        settings = _DEFAULTS | given | {"client_encoding": "utf8"}
+        if "PGCONNECT_TIMEOUT" in os.environ and "connect_timeout" not in given:
+            del settings["connect_timeout"]
+        if "," in str(given.get("host")):
+            settings.setdefault("target_session_attrs", "read-write")
+        return settings
+
+    def ready(self) -> None:
+        if not self._checked:
+            self.migrate(allowed=self._may_migrate)
+
+    def value(
+        self, statement: str, values: Sequence[bytes | None] = (), *, writes: bool = False, timeout: float = 0
+    ) -> bytes | None:
+        """Run one statement that gives one value, as its own transaction.
+
+        This goes straight to libpq: it is quicker, and it can give up on a server that has gone silent.
+        """
+        self.ready()
+        connection = self._take()
+        kept = None
+        try:
+            result = _execute(connection.pgconn, statement.encode(), values, timeout or self._timeout)
+            if result.status == pq.ExecStatus.TUPLES_OK:
+                kept = connection
+                return result.get_value(0, 0)
+            state = (result.error_field(pq.DiagnosticField.SQLSTATE) or b"08").decode()
+            message = result.error_field(pq.DiagnosticField.MESSAGE_PRIMARY) or result.error_message
+            problem = message.decode(errors="replace")
+            if state.startswith(_CONNECTION_LOST):
+                raise psycopg.OperationalError(problem)
+            if state != _READ_ONLY:  # after a failover, a new connection finds the new primary
+                kept = connection
+            raise (Conflict if state in _CONFLICTS else StoreError)(
+                f"PostgreSQL refused a request: {problem}"
+            )
+        except (psycopg.Error, OSError) as error:
+            self._pool.close()  # the idle ones are most likely broken too
+            problem = f"Lost the connection to {redact(self.url)}: {scrub(str(error), self.url)}"
+            if writes:
+                raise CommitInDoubt(f"{problem}. The write may or may not have been committed.") from None
+            raise StoreError(problem) from None
+        finally:
+            if kept is None:
+                connection.close()
+            self._pool.give(kept)
+
+    def _take(self) -> Connection:
+        while True:
+            connection = self._pool.take()
+            # An idle connection has something to read only if the server has ended it.
+            if not _wait(connection.pgconn.socket, 0):
+                return connection
+            connection.close()
+            self._pool.give(None)
+
+    def _connect(self) -> Connection:
+        try:
+            connection = psycopg.connect(autocommit=True, prepare_threshold=None, **self._settings)
+        except psycopg.Error as error:
+            raise StoreError(f"Cannot connect to {redact(self.url)}: {scrub(str(error), self.url)}") from None
+        if connection.info.server_version < _OLDEST_SERVER:
+            connection.close()
+            raise ConfigurationError("Tenure needs PostgreSQL 14 or later.")
+        return connection
+
+    def migrate(self, *, allowed: bool) -> list[int]:
+        connection = self._take()
+        kept = None
+        try:
+            versions = _pending(connection, allowed=allowed)
+            if versions:
+                with connection.transaction():
+                    connection.execute("set transaction isolation level read committed")
+                    # A migrator that freezes must not keep the lock.
+                    connection.execute("set local idle_in_transaction_session_timeout = '10s'")
+                    connection.execute(f"select pg_advisory_xact_lock({_MIGRATION_LOCK})")
+                    versions = _pending(connection, allowed=True)
+                    for version in versions:
+                        connection.execute(script(version).encode())
+            kept = connection
+        except psycopg.errors.InsufficientPrivilege as error:
+            raise SchemaError(
+                f"This role may not set up or use Tenure's schema: {error.diag.message_primary}. "
+                "An administrator can apply the output of `tenure migrate --sql`, and grant access to it."
+            ) from None
+        except psycopg.Error as error:
+            raise StoreError(f"Cannot set up {redact(self.url)}: {scrub(str(error), self.url)}") from None
+        finally:
+            if kept is None:
+                connection.close()
+            self._pool.give(kept)
+        self._checked = True
+        return versions
+
+    def listen(self, wake: Callable[[], None], stop: Event) -> None:
+        connection = self._connect()
+        try:
+            connection.execute("listen tenure")
+            wake()
+            while not stop.is_set():
+                if _wait(connection.pgconn.socket, 0.5):
+                    connection.pgconn.consume_input()
+                    while connection.pgconn.notifies():
+                        pass
+                    wake()
+        except (psycopg.Error, OSError) as error:
+            raise StoreError(f"Stopped listening for new jobs: {scrub(str(error), self.url)}") from None
+        finally:
+            connection.close()
+
+
+def script(version: int) -> str:
+    return migrations.sql(_FOLDER, version)
+
+
+def _pending(connection: Connection, *, allowed: bool) -> list[int]:
+    # Not to_regclass(), whose cache would miss a table that was made while this waited for the lock.
+    exists = connection.execute(
+        "select from pg_tables where schemaname = 'tenure' and tablename = 'migration'"
+    )
+    rows = "select version, oldest_code from tenure.migration"
+    return migrations.pending(connection.execute(rows).fetchall() if exists.rowcount else [], allowed=allowed)
+
+
+def _execute(
+    pgconn: pq.abc.PGconn, statement: bytes, values: Sequence[bytes | None], timeout: float
+) -> pq.abc.PGresult:
+    deadline = time.monotonic() + timeout
+
+    def wait(*, to_write: bool = False) -> None:
+        if not _wait(pgconn.socket, max(deadline - time.monotonic(), 0), to_write=to_write):
+            raise TimeoutError(f"no answer in {timeout:g} s")
+        pgconn.consume_input()
+
+    pgconn.send_query_params(statement, values)
+    while pgconn.flush():
+        wait(to_write=True)
+    results = []
+    while True:
+        while pgconn.is_busy():
+            wait()
+        if (result := pgconn.get_result()) is None:
+            return results[-1]  # if the commit failed, its error follows the rows
+        results.append(result)
+
+
+def _wait(socket: int, timeout: float, *, to_write: bool = False) -> bool:
+    if not hasattr(select, "poll"):
+        return any(select.select([socket], [socket] if to_write else [], [], timeout))
+    poll = select.poll()  # select() fails on a descriptor above 1023
+    poll.register(socket, select.POLLIN | (select.POLLOUT if to_write else 0))
+    return bool(poll.poll(timeout * 1000))

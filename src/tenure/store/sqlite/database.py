@@ -1,0 +1,161 @@
+"""Connections, transactions and migrations of one SQLite file."""
+
+import os
+import random
+import sqlite3
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+from urllib.parse import unquote
+
+from tenure.errors import ConfigurationError, Conflict, StoreError
+from tenure.store import migrations
+from tenure.store.pool import Pool
+
+T = TypeVar("T")
+Work = Callable[[sqlite3.Cursor], T]
+
+_FOLDER = Path(__file__).parent
+_OLDEST_SQLITE = (3, 35)
+
+
+def path_of(url: str) -> Path:
+    """As in SQLAlchemy: three slashes before a relative path, and four before an absolute one."""
+    rest = url.partition("://")[2].partition("?")[0]
+    name = unquote(rest.removeprefix("/"))
+    if not name or ":memory:" in name or "mode=memory" in url:
+        raise ConfigurationError(
+            "Jobs in an in-memory SQLite database would be lost, and no worker process could see them. "
+            "Name a file, as in 'sqlite:///jobs.db'."
+        )
+    return Path(name).expanduser().resolve()
+
+
+class Database:
+    def __init__(self, path: Path, *, migrate: bool, timeout: float) -> None:
+        self.path = path
+        self._may_migrate = migrate
+        self._timeout = timeout
+        self._checked = False
+        self._pool = Pool(self._connect, timeout)
+        self.close = self._pool.close
+
+    def read(self, work: Work[T]) -> T:
+        if not self._checked:
+            self.migrate(allowed=self._may_migrate)
+        return self._run(work)
+
+    def write(self, work: Work[T], connection: object = None) -> T:
+        """Run `work` in a transaction of its own, or as part of the one on the caller's `connection`."""
+        if connection is not None:
+            return self._join(work, connection)
+        return self.read(lambda db: transaction(db, work))
+
+    def migrate(self, *, allowed: bool) -> list[int]:
+        applied = []
+        if self._run(lambda db: _pending(db, allowed=allowed)):
+            applied = self._run(lambda db: transaction(db, _migrate))
+        self._checked = True
+        return applied
+
+    def _connect(self) -> sqlite3.Connection:
+        if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+            raise ConfigurationError(f"Tenure needs SQLite 3.35 or later, not {sqlite3.sqlite_version}.")
+        if not self.path.parent.is_dir():
+            raise StoreError(f"Cannot open {self.path}: the folder {self.path.parent} does not exist.")
+        connection = sqlite3.connect(self.path, timeout=0, isolation_level=None, check_same_thread=False)
+        try:
+            connection.executescript(
+                "pragma journal_mode = wal; pragma synchronous = full; pragma journal_size_limit = 16777216"
+            )
+        except BaseException:
+            connection.close()
+            raise
+        return connection
+
+    def _run(self, work: Work[T]) -> T:
+        # SQLite's own busy handler sleeps up to 100 ms at a time, so a heartbeat would lose the lock
+        # to busier writers again and again. Short, random waits give everyone the same chance.
+        started = time.monotonic()
+        while True:
+            try:
+                connection = self._pool.take()
+                try:
+                    return work(connection.cursor())
+                finally:
+                    self._pool.give(connection)
+            except sqlite3.IntegrityError as error:
+                raise Conflict(str(error)) from None
+            except sqlite3.Error as error:
+                waited = time.monotonic() - started
+                if not getattr(error, "sqlite_errorname", "").startswith(("SQLITE_BUSY", "SQLITE_PROTOCOL")):
+                    raise StoreError(f"SQLite could not use {self.path}: {error}.") from None
+                if waited > self._timeout:
+                    raise StoreError(
+                        f"Another connection has held the write lock of {self.path} for {waited:.0f} s. "
+                        "If that is your own open transaction, pass it as `connection=`."
+                    ) from None
+                time.sleep(random.uniform(0, 0.001 if waited < 1 else 0.02))
+
+    def _join(self, work: Work[T], connection: object) -> T:
+        if not isinstance(connection, sqlite3.Connection):
+            raise ConfigurationError(
+                f"connection= must be a sqlite3.Connection for this app, not a {type(connection).__name__}."
+            )
+        db = connection.cursor()
+        db.row_factory = None
+        file = os.fsdecode(db.execute("pragma database_list").fetchall()[0][2])
+        if not file or Path(file).resolve() != self.path:
+            raise ConfigurationError(
+                f"connection= is to {file or 'an in-memory database'}, but this app's jobs are in {self.path}."
+            )
+        if not connection.in_transaction:
+            if not self._checked:
+                self.migrate(allowed=self._may_migrate)
+            if connection.isolation_level is None or getattr(connection, "autocommit", None) is True:
+                return transaction(db, work)
+            db.execute("begin immediate")  # as sqlite3 would do before the caller's own first write
+        db.execute("savepoint tenure")
+        try:
+            # The caller may hold the write lock, so a first use migrates within their transaction.
+            if not self._checked and _pending(db, allowed=self._may_migrate):
+                _migrate(db)
+            return work(db)
+        except BaseException:
+            if connection.in_transaction:
+                db.execute("rollback to tenure")
+            raise
+        finally:
+            if connection.in_transaction:
+                db.execute("release tenure")
+
+
+def transaction(db: sqlite3.Cursor, work: Work[T]) -> T:
+    try:
+        db.execute("begin immediate")
+        result = work(db)
+        db.execute("commit")
+    finally:
+        if db.connection.in_transaction:
+            db.execute("rollback")
+    return result
+
+
+def script(version: int) -> str:
+    return migrations.sql(_FOLDER, version)
+
+
+def _pending(db: sqlite3.Cursor, *, allowed: bool) -> list[int]:
+    exists = db.execute("select 1 from sqlite_master where name = 'tenure_migration'").fetchall()
+    applied = db.execute("select version, oldest_code from tenure_migration").fetchall() if exists else []
+    return migrations.pending(applied, allowed=allowed)
+
+
+def _migrate(db: sqlite3.Cursor) -> list[int]:
+    versions = _pending(db, allowed=True)
+    for version in versions:
+        # `executescript` would commit first, and so let go of the lock.
+        for statement in script(version).split(";\n"):
+            db.execute(statement)
+    return versions

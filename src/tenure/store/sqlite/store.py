@@ -1,0 +1,175 @@
+"""The `Store` protocol on an SQLite file in WAL mode."""
+
+import os
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from sqlite3 import Cursor
+from threading import Event
+from typing import Any
+
+from tenure.model.job import FINAL, Job, State
+from tenure.store import migrations, sql
+from tenure.store.protocol import (
+    Batch,
+    Changes,
+    Claim,
+    Count,
+    Done,
+    Entry,
+    Exchanged,
+    Inserted,
+    Lease,
+    Loaded,
+    Query,
+    Record,
+    RecordKey,
+)
+from tenure.store.sqlite import writes
+from tenure.store.sqlite.database import Database, path_of, script, transaction
+from tenure.store.sqlite.writes import IN_LIST, listed
+
+_WATCH_INTERVAL = 0.005
+_WHOLE, _LIGHT = ", ".join(sql.COLUMNS), ", ".join(sql.LIGHT_COLUMNS)
+_STATES = {state.value: state for state in State}
+_RECORDS = "select kind, name, value, version, due_at from tenure_record where kind = ?"
+
+
+class SqliteStore:
+    """All processes that share an SQLite file are on one host, so the host's clock is the database's."""
+
+    def __init__(self, url: str, *, migrate: bool = True, timeout: float = 60.0) -> None:
+        self._db = Database(path_of(url), migrate=migrate, timeout=timeout)
+
+    def describe(self) -> str:
+        return f"sqlite:///{self._db.path}"
+
+    def migrate(self) -> list[int]:
+        return self._db.migrate(allowed=True)
+
+    def migration_script(self) -> str:
+        return "\n".join(map(script, migrations.pending([], allowed=True)))
+
+    def close(self) -> None:
+        self._db.close()
+
+    def now(self) -> float:
+        return time.time()
+
+    def insert(self, batches: Sequence[Batch], connection: object = None) -> Inserted:
+        return self._db.write(lambda db: writes.insert(db, self.now(), batches), connection)
+
+    def exchange(self, done: Sequence[Done], claim: Claim | None) -> Exchanged:
+        def write(db: Cursor) -> Exchanged:
+            now = self.now()
+            return Exchanged(writes.succeed(db, now, done), writes.take(db, now, claim) if claim else [])
+
+        def look_first(db: Cursor) -> Exchanged:
+            # An idle worker must not take the write lock.
+            busy = done or (claim and any(writes.lanes(db, claim)))
+            return transaction(db, write) if busy else Exchanged([], [])
+
+        return self._db.read(look_first)
+
+    def renew(self, leases: Sequence[Lease], seconds: float) -> list[int]:
+        return self._db.write(lambda db: writes.renew(db, self.now() + seconds, leases))
+
+    def append(self, entries: Sequence[tuple[int, Entry]], connection: object = None) -> list[bool]:
+        return self._db.write(lambda db: [writes.append(db, *pair) for pair in entries], connection)
+
+    def load(self, jobs: Sequence[int], records: Sequence[RecordKey], *, payload: bool = False) -> Loaded:
+        def read(db: Cursor) -> Loaded:
+            found = [Record(*row) for key in records for row in db.execute(f"{_RECORDS} and name = ?", key)]
+            rows = _jobs(db, f"where id {IN_LIST}", [[listed(jobs)]], payload=payload) if jobs else []
+            return Loaded(self.now(), rows, found)
+
+        return self._db.read(read)
+
+    def find(
+        self, query: Query, limit: int, *, newest_first: bool = False, payload: bool = False
+    ) -> list[Job]:
+        condition, values = _where(query)
+        rest = f"where {condition} order by id {'desc' if newest_first else ''} limit {limit:d}"
+        return self._db.read(lambda db: _jobs(db, rest, [values], payload=payload))
+
+    def counts(self, query: Query) -> list[Count]:
+        condition, values = _where(query)
+        statement = f"""
+            select state, queue, task, count(*), min(run_at) from tenure_job where {condition} group by 1, 2, 3
+        """
+        return [Count(_STATES[state], *rest) for state, *rest in self._rows(statement, values)]
+
+    def expiring(self, states: Sequence[State], within: float, limit: int) -> list[Job]:
+        rest = "where state = ? and expires_at <= ? order by expires_at limit ?"
+        until = self.now() + within
+        return self._db.read(lambda db: _jobs(db, rest, [(state, until, limit) for state in states]))
+
+    def waiters(self, lines: Mapping[str, int]) -> list[Job]:
+        rest = "where line = ? order by priority desc, run_at, id limit ?"
+        return self._db.read(lambda db: _jobs(db, rest, lines.items()))
+
+    def oldest(self, keys: Sequence[str]) -> list[Job]:
+        rest = "where key = ? and finished_at is null order by id limit 1"
+        return self._db.read(lambda db: _jobs(db, rest, [[key] for key in keys]))
+
+    def records(self, kind: str, *, within: float | None = None, limit: int | None = None) -> list[Record]:
+        most = -1 if limit is None else limit
+        if within is None:
+            rows = self._rows(f"{_RECORDS} order by name limit ?", (kind, most))
+        else:
+            due = f"{_RECORDS} and due_at <= ? order by due_at limit ?"
+            rows = self._rows(due, (kind, self.now() + within, most))
+        return [Record(*row) for row in rows]
+
+    def put_record(self, record: Record, connection: object = None) -> None:
+        self._db.write(lambda db: writes.put_record(db, record), connection)
+
+    def entries(self, jobs: Sequence[int], prefix: str = "") -> list[Entry]:
+        statement = f"select job, name, value from tenure_entry where job {IN_LIST} and name between ? and ?"
+        return [Entry(*row) for row in self._rows(statement, (listed(jobs), prefix, prefix + "\U0010ffff"))]
+
+    def reserve_ids(self, count: int) -> list[int]:
+        statement = "update sqlite_sequence set seq = seq + ? where name = 'tenure_job' returning seq"
+        ((last,),) = self._db.write(lambda db: db.execute(statement, (count,)).fetchall())
+        return list(range(last - count + 1, last + 1))
+
+    def commit(self, changes: Changes) -> None:
+        self._db.write(lambda db: writes.commit(db, changes))
+
+    def purge(self, state: State, age: float, limit: int) -> int:
+        statement = "select id from tenure_job where state = ? and finished_at < ? limit ?"
+        values = (state, self.now() - age, limit)
+        if not self._rows(statement, values):
+            return 0
+        return self._db.write(lambda db: writes.delete(db, [row[0] for row in db.execute(statement, values)]))
+
+    def listen(self, wake: Callable[[], None], stop: Event) -> None:
+        # Every commit touches the write-ahead log. Watching that takes no connection and no lock.
+        log, seen = f"{self._db.path}-wal", -1
+        while not stop.is_set():
+            try:
+                changed = os.stat(log).st_mtime_ns  # noqa: PTH116
+            except OSError:
+                changed = 0
+            if changed != seen:
+                seen = changed
+                wake()
+            time.sleep(_WATCH_INTERVAL)
+
+    def _rows(self, statement: str, values: Sequence[object]) -> list[Any]:
+        return self._db.read(lambda db: db.execute(statement, values).fetchall())
+
+
+def _where(query: Query) -> tuple[str, list[object]]:
+    condition, values = sql.where(query, "?", "instr")
+    if query.states is not None and not any(state in FINAL for state in query.states):
+        condition += " and finished_at is null"  # which admits the indexes on keys
+    return condition, values
+
+
+def _jobs(db: Cursor, rest: str, each: Iterable[Sequence[object]], *, payload: bool = False) -> list[Job]:
+    """Run one select for each set of values."""
+    statement = f"select {_WHOLE if payload else _LIGHT} from tenure_job {rest}"
+    jobs = [Job(*row) for values in each for row in db.execute(statement, values)]
+    for job in jobs:
+        job.state, job.plain, job.gated = _STATES[job.state], bool(job.plain), bool(job.gated)
+    return jobs

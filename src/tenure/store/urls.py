@@ -1,0 +1,67 @@
+"""From a database URL to its store."""
+
+import importlib
+import re
+from urllib.parse import unquote
+
+from tenure.errors import ConfigurationError
+from tenure.store.protocol import Store
+
+_BACKENDS = {
+    "sqlite": "sqlite",
+    "sqlite3": "sqlite",
+    "postgres": "postgres",
+    "postgresql": "postgres",
+    "postgis": "postgres",
+}
+_EXAMPLES = "'sqlite:///jobs.db' or 'postgresql://user:password@host/database'"
+_URL = re.compile(r"([a-z0-9]+)(\+[a-z0-9_]+)?://(.*)", re.IGNORECASE | re.DOTALL)
+_SECRETS = (
+    re.compile(r"^(?:[^:/@]*:/+)?[^:/]*:(?!/)(.*)@", re.DOTALL),
+    re.compile(r"(?:password|secret|token)\w*\s*[=:]\s*('[^']*'|[^&\s]*)", re.IGNORECASE),
+)
+
+
+def parse(url: str) -> tuple[str, str]:
+    """The backend that a URL names, and the URL as its driver wants it. This does not connect."""
+    match = _URL.fullmatch(url.strip().strip("'\"")) if isinstance(url, str) else None
+    if not match:
+        raise ConfigurationError(f"{redact(str(url))!r:.80} is not a database URL. Use one like {_EXAMPLES}.")
+    scheme = match[1].lower()
+    if scheme not in _BACKENDS:
+        raise ConfigurationError(f"Tenure cannot keep jobs in {scheme!r}. Use a URL like {_EXAMPLES}.")
+    return _BACKENDS[scheme], f"{scheme}://{match[3]}"
+
+
+def open_store(url: str, *, migrate: bool = True, timeout: float = 60.0) -> Store:
+    """A store that connects on first use. `timeout` bounds its wait for one answer."""
+    backend, url = parse(url)
+    try:
+        module = importlib.import_module(f"tenure.store.{backend}")
+    except ImportError as error:
+        raise ConfigurationError(
+            f"This database needs Tenure's {backend!r} extra ({error}). "
+            f'In a clone of Tenure, run: pip install ".[{backend}]"'
+        ) from None
+    store: Store = module.BACKEND(url, migrate=migrate, timeout=timeout)
+    return store
+
+
+def redact(url: str) -> str:
+    """The URL without its passwords, even if it is malformed."""
+    for pattern in _SECRETS:
+        url = pattern.sub(
+            lambda m: m.string[m.start() : m.start(1)] + "***" + m.string[m.end(1) : m.end()], url
+        )
+    return url
+
+
+def scrub(message: str, url: str) -> str:
+    """A driver's message on one line, without the URL's passwords or the pieces that it cut them into."""
+    secrets = [found for pattern in _SECRETS for found in pattern.findall(url)]
+    pieces = {
+        piece for secret in secrets for piece in (secret, unquote(secret), *re.split("[@/:?#]", secret))
+    }
+    for piece in sorted(filter(None, pieces), key=len, reverse=True):
+        message = re.sub(rf"(?<![^\W_]){re.escape(piece)}(?![^\W_])", "***", message)
+    return " ".join(message.split())
