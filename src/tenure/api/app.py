@@ -28,8 +28,9 @@ from tenure.model.times import Duration, seconds
 from tenure.rules import expiry, retention
 from tenure.rules.backlog import Backlog, expiring_jobs
 from tenure.store import urls
+from tenure.store.awaiting import carry
 from tenure.store.protocol import Store
-from tenure.threads import in_thread, to_async
+from tenure.threads import to_async
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -54,6 +55,7 @@ class App:
         self,
         url: str | None = None,
         *,
+        store: Store | None = None,
         migrate: bool = True,
         retention: Mapping[str, Duration | None] | None = None,
         lifespan: Callable[..., Any] | None = None,
@@ -63,6 +65,8 @@ class App:
         for name, function in ("lifespan", lifespan), ("connection", connection):
             if function is not None and not callable(function):
                 raise ConfigurationError(f"App({name}=...) must be a function, not {function!r:.60}.")
+        if store is not None:
+            _check_store(store, url)
         if url:
             urls.parse(url)
         refuse_unknown(retention or {}, RETENTION, "retention for")
@@ -78,7 +82,7 @@ class App:
         self.workers = Workers(self)
         self._url = url
         self._migrate = migrate
-        self._store: Store | None = None
+        self._given_store = self._store = store
         self._opening = threading.Lock()
         self.include(*([include] if isinstance(include, str) else include))
 
@@ -114,9 +118,10 @@ class App:
 
     def middleware(self, function: Middleware) -> Middleware:
         """Wrap every attempt, sync or async, in a generator that takes `current()` and yields once."""
-        if not inspect.isgeneratorfunction(function):
+        is_generator: bool = inspect.isgeneratorfunction(function)
+        if not is_generator:
             raise ConfigurationError(
-                "Middleware is a plain generator: `def around(job): ...; yield; ...`. The attempt runs at the yield."
+                "Middleware must be a plain generator, `def around(job)`. The attempt runs at its `yield`."
             )
         self.middlewares.append(contextlib.contextmanager(function))
         return function
@@ -136,8 +141,7 @@ class App:
         self, calls: Iterable[Call[R]], *, connection: object = None
     ) -> list[JobHandle[R]]:
         enqueue = Enqueue(self, calls, connection)
-        # A caller's blocking connection may be tied to the caller's thread.
-        return await in_thread(enqueue.send) if enqueue.connection is None else enqueue.send()
+        return await carry(enqueue.send, enqueue.connection)
 
     @property
     def store(self) -> Store:
@@ -148,6 +152,8 @@ class App:
 
     def open_store(self, timeout: float = 60.0) -> Store:
         """A store with connections of its own, such as a worker needs for its heartbeat."""
+        if self._given_store is not None:
+            return self._given_store
         self._url = self._url or os.environ.get(URL_VARIABLE, "").strip()
         if not self._url:
             raise ConfigurationError(
@@ -165,12 +171,12 @@ class App:
         return self.store.migrate()
 
     def sweep(self, max_recoveries: int = 3) -> int:
-        """Recover every job whose lease has run out, and return their number. Workers do this too."""
+        """Recover every job whose lease has run out, and return their number."""
         rule = partial(expiry.sweep, max_recoveries=max_recoveries)
         return len(Backlog(self.store, expiring_jobs(self.store, [State.RUNNING]), rule).clear())
 
     def purge(self) -> int:
-        """Delete every job that is past its retention, and return their number. Workers do this too."""
+        """Delete every job that is past its retention, and return their number."""
         return sum(iter(partial(retention.purge_batch, self.store, self.retention), 0))
 
     def health(self) -> health.Health:
@@ -185,6 +191,21 @@ class App:
     asweep = to_async(sweep)
     apurge = to_async(purge)
     ahealth = to_async(health)
+
+
+def _check_store(store: object, url: str | None) -> None:
+    if url:
+        raise ConfigurationError("Give App a URL or a store, not both.")
+    members = [name for name in (*vars(Store), *Store.__annotations__) if not name.startswith("_")]
+    found = {name: getattr(store, name, None) for name in members}
+    # A subclass of the protocol inherits its empty methods.
+    if missing := [
+        k for k, v in found.items() if v is None or getattr(v, "__func__", v) is vars(Store).get(k)
+    ]:
+        raise ConfigurationError(
+            f"{type(store).__name__} is not a Store: it lacks {', '.join(missing)}. Tenure needs every one, "
+            "with compare-and-set in `exchange` and `commit`, and has no read-then-write fallback."
+        )
 
 
 def _origin(declaration: Declaration) -> object:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from msgspec import structs
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
     from tenure.api.app import App
 
 MOST_CALLS = 1_000_000
-MOST_BYTES = 128 * 1024 * 1024
+MOST_BYTES = 192 * 1024 * 1024
 _TEMPLATE_BYTES = 400
 
 
@@ -27,25 +28,22 @@ class Enqueue:
 
     def __init__(self, app: App, calls: Iterable[Call[Any]], connection: object) -> None:
         self._app = app
-        self._calls: list[Call[Any]] = []
+        self._calls = list(islice(calls, MOST_CALLS + 1))
         self._batches: list[Batch] = []
         self.connection = connection
-        template, size = None, 0
-        for call in calls:
-            if not isinstance(call, Call):
+        template, hooked, size = None, bool(app.enqueue_hooks), 0
+        for call in self._calls:
+            if type(call) is not Call:
                 raise ConfigurationError(f"Expected a call, made with task.prepare(...), not {call!r:.60}.")
-            if call.template is not template or app.enqueue_hooks:
+            if call.template is not template or hooked:
                 template = call.template
                 self._join(call.task.options.connection)
                 self._batches.append(batch := Batch(with_meta(app, call), []))
                 size += _TEMPLATE_BYTES + len(batch.template.spec_json)
             batch.args.append(call.args)
-            self._calls.append(call)
             size += len(call.args)
-            if size > MOST_BYTES or len(self._calls) > MOST_CALLS:
-                raise InvalidValue(
-                    f"One enqueue takes at most {MOST_CALLS:,} calls and 128 MiB. Split it into several."
-                )
+        if size > MOST_BYTES or len(self._calls) > MOST_CALLS:
+            raise InvalidValue(f"One enqueue takes at most {MOST_CALLS:,} calls and 192 MiB. Split it up.")
         if self.connection is None and app.ambient_connection and self._calls:
             self.connection = app.ambient_connection()
 
@@ -76,8 +74,7 @@ def with_meta(app: App, call: Call[Any]) -> Template:
     if not app.enqueue_hooks:
         return call.template
     spec = read_spec(call.template.spec_json)
-    shown: Call[Any] = Call(call.task, call.template, call.args)
-    shown.meta = spec.meta
+    shown: Call[Any] = Call(call.task, call.template, call.args, spec.meta)
     for hook in app.enqueue_hooks:
         hook(shown)
     spec.meta = META.decode(META.encode(shown.meta))

@@ -12,7 +12,8 @@ def explain(store: Store, job: Job) -> str:
     if job.final:
         verb = "was cancelled" if job.state is State.CANCELLED else job.state.value
         why = "" if job.state is State.SUCCEEDED else f" ({job.reason})"
-        return f"It {verb}{why} {describe(now - (job.finished_at or now))} ago{f': {job.error}' if job.error else '.'}"
+        ending = f": {job.error}" if job.error else "."
+        return f"It {verb}{why} {describe(now - (job.finished_at or now))} ago{ending}"
     if job.state is State.RUNNING:
         return _running(job, now)
     if job.state is State.SCHEDULED and job.run_at > now:
@@ -26,7 +27,7 @@ def explain(store: Store, job: Job) -> str:
 def _running(job: Job, now: float) -> str:
     worker = worker_name(job.worker)
     if job.expires_at is not None and job.expires_at < now:
-        return f"Its worker {worker} has gone silent and its lease has run out, so the next sweep will recover it."
+        return f"Its worker {worker} has let the lease run out, so the next sweep will recover it."
     if job.status.cancel:
         return f"It has been cancelled, and its code on {worker} has not stopped yet."
     return f"It has been running on {worker} for {describe(now - (job.started_at or now))}."

@@ -6,6 +6,8 @@ import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
+from msgspec import Struct
+
 from tenure.errors import ConfigurationError, JobCancelled, JobFailed, JobNotFound
 from tenure.model.job import Job, State
 from tenure.model.times import Duration, describe, seconds
@@ -19,16 +21,12 @@ if TYPE_CHECKING:
 R_co = TypeVar("R_co", covariant=True)
 
 
-class JobHandle(Generic[R_co]):
-    """`created` is true if the enqueue that returned this handle made the job."""
-
-    __slots__ = ("_app", "_declaration", "created", "id")
-
-    def __init__(self, app: App, declaration: Declaration, id: int, created: bool) -> None:
-        self._app = app
-        self._declaration = declaration
-        self.id = id
-        self.created = created
+class JobHandle(Struct, Generic[R_co], eq=False):
+    _app: App
+    _declaration: Declaration
+    id: int
+    created: bool
+    """Whether the enqueue that returned this handle made the job."""
 
     def result(self, timeout: Duration | None = None) -> R_co:
         """Wait for the job to end. Raises `JobFailed`, `JobCancelled`, `JobNotFound` or `TimeoutError`."""
@@ -41,7 +39,7 @@ class JobHandle(Generic[R_co]):
         import asyncio
 
         pauses = self._pauses(timeout)
-        while (job := await in_thread(self._ended)) is None:  # noqa: ASYNC110
+        while (job := await in_thread(self._ended)) is None:
             await asyncio.sleep(next(pauses))
         return self._result_of(job)
 

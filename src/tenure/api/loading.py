@@ -62,7 +62,7 @@ def locate(app: App) -> list[str]:
             if value is app and module_name(name) != "__main__":
                 modules = {task.declaration.function.__module__ for task in app.tasks.values()}
                 if name == "__main__" and not module.__spec__:
-                    name = str(Path(module.__file__ or "").absolute())  # noqa: PLW2901
+                    name = str(Path(module.__file__ or "").absolute())
                 return [f"{module_name(name)}:{attribute}", *sorted(map(module_name, modules))]
     raise ConfigurationError(
         "To run handlers in child processes, the app must be a variable at the top level of a module."

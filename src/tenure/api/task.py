@@ -7,6 +7,7 @@ import inspect
 import sys
 from collections.abc import Callable, Coroutine, Mapping
 from pathlib import Path
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Generic, ParamSpec, Protocol, Self, TypeVar, Unpack, overload
 
 import msgspec
@@ -26,19 +27,17 @@ R = TypeVar("R")
 R_co = TypeVar("R_co", covariant=True)
 T = TypeVar("T")
 
+_NO_META: Any = MappingProxyType({})
 
-class Call(Generic[R_co]):
+
+class Call(msgspec.Struct, Generic[R_co], eq=False):
     """A job that is not enqueued yet. `task.prepare(...)` makes one."""
 
-    __slots__ = ("args", "meta", "task", "template")
-
-    meta: dict[str, Any]
-    """Set only on the copy that `on_enqueue` functions get."""
-
-    def __init__(self, task: Task[..., Any], template: Template, args: str) -> None:
-        self.task = task
-        self.template = template
-        self.args = args
+    task: Task[..., Any]
+    template: Template
+    args: str
+    meta: dict[str, Any] = _NO_META
+    """Only the copy that `on_enqueue` functions get has one that can be changed."""
 
     @property
     def queue(self) -> str:
@@ -115,8 +114,7 @@ class Task(Generic[P, R_co]):
     def prepare(self, /, *args: P.args, **kwargs: P.kwargs) -> Call[R_co]: ...
     def prepare(self, /, *args: Any, **kwargs: Any) -> Call[Any]:
         """Check the arguments and make a `Call`, for `app.enqueue_many`."""
-        signature = self.declaration.signature
-        return Call(self, self._template, signature.encode(signature.bind(args, kwargs)))
+        return Call(self, self._template, self.declaration.signature.encode_call(args, kwargs))
 
     @overload
     def enqueue(

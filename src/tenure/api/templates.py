@@ -6,7 +6,7 @@ from tenure.model.job import Spec, State, Template, join_tags, to_json
 
 
 def template_of(options: Options, declared: Options) -> Template:
-    """Retries, backoff and timeout are stored only if overridden, so a deploy changes them for queued jobs."""
+    """Retries, backoff and timeout are stored only if overridden, so a deploy reaches queued jobs."""
     hooks = {
         State.SUCCEEDED: options.on_success,
         State.FAILED: options.on_failure,

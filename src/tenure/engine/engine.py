@@ -79,6 +79,8 @@ class Engine:
             "purge": self._upkeep.purge,
             "listen": self._listen,
         }
+        if self._dispatch.threads > 1:
+            steps["second dispatch"] = self._dispatch.step
         self._loops = {name: Loop(name, step, self._stop) for name, step in steps.items()}
 
     def drain(self) -> None:
@@ -120,7 +122,7 @@ class Engine:
         ledger = self._ledger
 
         def empty() -> bool:
-            return not self._dispatch.in_exchange and not ledger.held
+            return not self._dispatch.busy and not ledger.held
 
         self.drain()
         if ledger.held:

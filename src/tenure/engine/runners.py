@@ -134,10 +134,9 @@ class Runners:
         ledger.notes.update({(note.id, note.token): note for note in report.notes})
         ledger.done += report.done
         ledger.endings += report.endings
-        for outcome in (*report.done, *report.endings):
-            link.jobs.pop((outcome.id, outcome.token), None)
-            if link.ultimatums:
-                link.ultimatums.pop((outcome.id, outcome.token), None)
+        for lease in [(d.id, d.token) for d in report.done] + [(e.id, e.token) for e in report.endings]:
+            link.jobs.pop(lease, None)
+            link.ultimatums.pop(lease, None)
         if most_memory and link.quota > 0 and (memory := link.host.memory()) > most_memory:
             log.info(
                 "A handler process uses %d MB, so it is replaced once its jobs are done.", memory // 10**6

@@ -5,7 +5,8 @@ import math
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from pathlib import PurePath
-from typing import Any
+from types import NoneType, UnionType
+from typing import Any, Union, get_args, get_origin
 
 import msgspec
 
@@ -13,6 +14,8 @@ from tenure.errors import ConfigurationError, InvalidValue
 
 LARGEST = 1024 * 1024
 DEEPEST = 100
+
+_SIMPLE = (int, str, bool, NoneType)
 
 
 def _encode_other(value: Any) -> Any:
@@ -43,9 +46,10 @@ class Codec:
         self.what = what
         self._annotation = annotation
         # A value of exactly one of these types needs no trial decoding.
-        self._exact = {
-            kind for kind in (int, str, bool, type(None)) if annotation is kind or annotation is Any
-        }
+        members = get_args(annotation) if get_origin(annotation) in (Union, UnionType) else ()
+        # In a union, text may belong to another member, such as a UUID or an Enum.
+        members = (annotation, *members) if all(member in _SIMPLE for member in members) else (annotation,)
+        self.exact = {kind for kind in _SIMPLE if kind in members or annotation is Any}
         try:
             self._decode: Callable[[Any], Any] = msgspec.json.Decoder(
                 annotation, dec_hook=_decode_other
@@ -70,7 +74,7 @@ class Codec:
             raise self._refusal(str(error)) from None
         if len(data) > LARGEST:
             raise too_large(self.what, len(data))
-        if type(value) not in self._exact:
+        if type(value) not in self.exact:
             self._check(value, data)
         return data
 

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from tenure.errors import InvalidValue
-from tenure.model.codec import LARGEST, Codec, too_large
+from tenure.model.codec import LARGEST, Codec, encode_json, too_large
 
 _split = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 _Kind = inspect.Parameter
@@ -43,10 +43,27 @@ class Signature:
         self._by_keyword = all(
             p.kind in (_Kind.POSITIONAL_OR_KEYWORD, _Kind.KEYWORD_ONLY) for p in parameters
         )
+        self._proven: set[tuple[object, ...]] = set()
+        """The types and keywords of calls that fitted and needed no trial decoding."""
         self.names = list(self._codecs)
         self.result = Codec(hints.get("return", Any), f"The result of {name}")
         for codec in (self.result, *(self._codecs[required] for required in self._required)):
             codec.require_storable()
+
+    def encode_call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:
+        shape = (*map(type, args), *map(type, kwargs.values()), *kwargs)
+        if shape in self._proven:
+            try:
+                data = encode_json(dict(zip(self._positional, args), **kwargs))  # noqa: B905
+                if len(data) <= LARGEST:
+                    return data.decode()
+            except ValueError:
+                pass  # the long way names the argument
+        named = self.bind(args, kwargs)
+        text = self.encode(named)
+        if self._by_keyword and all(type(value) in self._codecs[k].exact for k, value in named.items()):
+            self._proven.add(shape)
+        return text
 
     def bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
         """Name the arguments of a call. Defaults are left out, so they may change with a deploy."""
@@ -60,7 +77,7 @@ class Signature:
             raise InvalidValue(f"{self._name}({', '.join(self.names)}): {error}.") from None
 
     def with_defaults(self, named: dict[str, Any]) -> dict[str, Any]:
-        bound = inspect.BoundArguments(self._signature, named)  # type: ignore[arg-type]
+        bound = inspect.BoundArguments(self._signature, named)
         bound.apply_defaults()
         return bound.arguments
 
@@ -80,7 +97,7 @@ class Signature:
         named = {k: self._codecs[k].decode(v) for k, v in stored.items()}
         if self._by_keyword:
             return (), named
-        bound = inspect.BoundArguments(self._signature, self.with_defaults(named))  # type: ignore[arg-type]
+        bound = inspect.BoundArguments(self._signature, self.with_defaults(named))
         return bound.args, bound.kwargs
 
     def _fits(self, named: Mapping[str, Any]) -> bool:

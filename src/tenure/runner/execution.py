@@ -75,7 +75,7 @@ class Execution(Context):
 
     @property
     def is_last_attempt(self) -> bool:
-        return read_status(self.job.status_json).failures >= self._option("retries")
+        return read_status(self.job.status_json).failures >= int(self._option("retries"))
 
     @property
     def meta(self) -> dict[str, Any]:
@@ -108,7 +108,10 @@ class Execution(Context):
 
     def note(self) -> Note:
         self._note_due = False
-        return Note(self.job.id, self.job.token, self._progress, self.captured and self.captured.text())
+        return Note(self.job.id, self.job.token, self._progress, self._log())
+
+    def _log(self) -> str | None:
+        return self.captured.text() if self.captured else None
 
     def _option(self, name: str) -> Any:
         """The call's own value, or else the task's."""
@@ -206,7 +209,7 @@ class Execution(Context):
                 result = self.declaration.signature.result.encode(value).decode()
             except Exception as refusal:
                 error = Permanent(refusal)  # another attempt would only repeat the job's effects
-        text = self.captured and self.captured.text()
+        text = self._log()
         if stop is None and error is None and job.plain and self._progress is None:
             entry = Entry(job.id, log_entry(job.attempt), text) if text else None
             self.runner.finished(Done(job.id, job.token, result, self.spec.keep, entry))

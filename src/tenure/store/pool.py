@@ -4,7 +4,7 @@ import os
 import threading
 import weakref
 from collections.abc import Callable
-from typing import Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 from tenure.errors import StoreError
 
@@ -36,9 +36,8 @@ class Pool(Generic[C]):
 
     def take(self) -> C:
         with self._lock:
-            if self._lent >= SIZE or self._forking:
-                if not self._wait(lambda: self._lent < SIZE and not self._forking, self._timeout):
-                    raise StoreError(f"All {SIZE} database connections were busy for {self._timeout:g} s.")
+            if not self._has_room() and not self._wait(self._has_room, self._timeout):
+                raise StoreError(f"All {SIZE} database connections were busy for {self._timeout:g} s.")
             self._lent += 1
             if self._idle:
                 return self._idle.pop()
@@ -62,6 +61,9 @@ class Pool(Generic[C]):
             idle, self._idle = self._idle, []
         for connection in idle:
             connection.close()
+
+    def _has_room(self) -> bool:
+        return self._lent < SIZE and not self._forking
 
     def _wait(self, condition: Callable[[], bool], timeout: float) -> bool:
         self._waiting += 1
@@ -89,7 +91,7 @@ class Pool(Generic[C]):
         self._reset()
 
 
-_pools: weakref.WeakSet[Pool[Closable]] = weakref.WeakSet()
+_pools: weakref.WeakSet[Pool[Any]] = weakref.WeakSet()
 _inherited: list[Closable] = []
 """Connections that belong to the parent process. They are kept so that they are never closed here."""
 

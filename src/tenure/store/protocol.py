@@ -188,6 +188,9 @@ class Store(Protocol):
     A `connection` is the caller's own, and the write becomes part of its transaction.
     """
 
+    concurrent_writes: bool
+    """Whether two writes can go on at once. A worker then keeps two batches in flight."""
+
     def describe(self) -> str:
         """Which database this is, with no password."""
 

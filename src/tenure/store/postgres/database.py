@@ -199,7 +199,7 @@ def _execute(
     pgconn.send_query_params(statement, values)
     while pgconn.flush():
         wait(to_write=True)
-    results = []
+    results: list[pq.abc.PGresult] = []
     while True:
         while pgconn.is_busy():
             wait()

@@ -44,6 +44,8 @@ _read_inserted = msgspec.json.Decoder(Inserted).decode
 
 
 class PostgresStore:
+    concurrent_writes = True
+
     def __init__(self, url: str, *, migrate: bool = True, timeout: float = 60.0) -> None:
         self._db = Database(url, migrate=migrate, timeout=timeout)
         self._timeout = timeout

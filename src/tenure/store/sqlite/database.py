@@ -108,7 +108,7 @@ class Database:
         file = os.fsdecode(db.execute("pragma database_list").fetchall()[0][2])
         if not file or Path(file).resolve() != self.path:
             raise ConfigurationError(
-                f"connection= is to {file or 'an in-memory database'}, but this app's jobs are in {self.path}."
+                f"connection= is to {file or 'an in-memory database'}, not to {self.path}."
             )
         if not connection.in_transaction:
             if not self._checked:

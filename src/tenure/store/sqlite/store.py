@@ -37,6 +37,8 @@ _RECORDS = "select kind, name, value, version, due_at from tenure_record where k
 class SqliteStore:
     """All processes that share an SQLite file are on one host, so the host's clock is the database's."""
 
+    concurrent_writes = False
+
     def __init__(self, url: str, *, migrate: bool = True, timeout: float = 60.0) -> None:
         self._db = Database(path_of(url), migrate=migrate, timeout=timeout)
 
@@ -94,7 +96,8 @@ class SqliteStore:
     def counts(self, query: Query) -> list[Count]:
         condition, values = _where(query)
         statement = f"""
-            select state, queue, task, count(*), min(run_at) from tenure_job where {condition} group by 1, 2, 3
+            select state, queue, task, count(*), min(run_at) from tenure_job
+            where {condition} group by 1, 2, 3
         """
         return [Count(_STATES[state], *rest) for state, *rest in self._rows(statement, values)]
 

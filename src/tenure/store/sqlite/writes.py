@@ -43,7 +43,8 @@ _CLAIM = """
         started_at = iif(gated, started_at, :now), expires_at = :now + :lease,
         worker = :worker, token = version + 1, version = version + 1
     where id in (select value from json_each(:ids))
-    returning id, token, attempt, queue, task, priority, run_at, :now, plain, gated, spec_json, status_json, args
+    returning id, token, attempt, queue, task, priority, run_at, :now, plain, gated,
+              spec_json, status_json, args
 """
 _UPDATE = f"""
     update tenure_job set {", ".join(f"{column} = ?" for column in MUTABLE)}, version = version + 1
@@ -111,7 +112,8 @@ def lanes(db: Cursor, claim: Claim) -> Iterator[tuple[str, list[str]]]:
 
 def take(db: Cursor, now: float, claim: Claim) -> list[Claimed]:
     heads = f"""
-        select -priority, run_at, id {_READY} and queue = ? and task = ? and (key is null or key not {IN_LIST})
+        select -priority, run_at, id {_READY} and queue = ? and task = ?
+            and (key is null or key not {IN_LIST})
         order by priority desc, run_at, id limit ?
     """
     ids: list[int] = []
