@@ -1,18 +1,16 @@
-"""The `tenure` command."""
+"""The `tenure` command. It holds no job logic: each command calls the public API."""
 
-import typer
-
-from tenure.cli import worker
-from tenure.errors import TenureError
-
-cli = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
-cli.callback()(lambda: None)
-cli.command()(worker.worker)
+import os
+import signal
+import sys
 
 
 def main() -> None:
-    try:
-        cli(prog_name="tenure")
-    except TenureError as error:
-        typer.echo(f"Error: {error}", err=True)
-        raise SystemExit(2) from None
+    if sys.argv[1:2] == ["worker"]:
+        # A worker that is still importing holds no job, so it can leave at once. PID 1 never gets
+        # a signal that it has no handler for, and the app's own code could swallow a SystemExit.
+        for number in signal.SIGTERM, signal.SIGINT:
+            signal.signal(number, lambda *_: os._exit(0))
+    from tenure.cli import commands
+
+    commands.run()

@@ -1,0 +1,62 @@
+"""The options that choose jobs, shared by `tenure jobs list` and every action."""
+
+from typing import Annotated, Any
+
+import typer
+
+from tenure.cli.enqueue import read_value
+from tenure.cli.options import duration
+from tenure.errors import ConfigurationError
+
+Chosen = dict[str, Any]
+"""Keywords for the methods of `app.jobs`."""
+
+
+def _several(flag: str, metavar: str, help: str, *aliases: str) -> Any:
+    return typer.Option(flag, *aliases, metavar=metavar, help=help)
+
+
+def chosen_jobs(
+    ids: Annotated[list[str] | None, typer.Argument(metavar="ID", help="Only these jobs.")] = None,
+    state: Annotated[
+        list[str] | None,
+        _several("--state", "STATE", "In any of these states, such as failed,cancelled.", "-s"),
+    ] = None,
+    queue: Annotated[list[str] | None, _several("--queue", "NAME", "On any of these queues.", "-q")] = None,
+    task: Annotated[
+        list[str] | None, _several("--task", "NAME", "Of any of these tasks, by whole name.", "-t")
+    ] = None,
+    tag: Annotated[list[str] | None, _several("--tag", "TAG", "With all of these tags.")] = None,
+    arg: Annotated[
+        list[str] | None, _several("--arg", "NAME=VALUE", "With this argument. The value is JSON, or text.")
+    ] = None,
+    reason: Annotated[
+        str | None, typer.Option("--reason", metavar="REASON", help="Ended for this, such as dead_letter.")
+    ] = None,
+    older_than: Annotated[str | None, duration("Enqueued longer ago than this, such as 7d.")] = None,
+    newer_than: Annotated[str | None, duration("Enqueued within this long.")] = None,
+) -> Chosen:
+    given = {
+        "ids": _split(ids),
+        "state": _split(state),
+        "queue": _split(queue),
+        "task": task or None,
+        "tag": tag or None,
+        "arguments": dict(map(_argument, arg)) if arg else None,
+        "reason": reason,
+        "older_than": older_than,
+        "newer_than": newer_than,
+    }
+    return {name: value for name, value in given.items() if value is not None}
+
+
+def _split(texts: list[str] | None) -> list[str] | None:
+    """An empty word stays, to be refused. Dropping it would widen the filter."""
+    return [word for text in texts for word in text.strip(", ").split(",")] if texts else None
+
+
+def _argument(text: str) -> tuple[str, Any]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise ConfigurationError(f"--arg {text!r} must be a name and a value, as in --arg user_id=42.")
+    return name.strip(), read_value(value, Any, f"--arg {name}")
