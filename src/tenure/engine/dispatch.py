@@ -21,6 +21,7 @@ from tenure.store.protocol import Claim, Done, Query, Store
 Outcome = TypeVar("Outcome", Done, Ending)
 
 _SOONEST_POLL = 0.004
+_LONGEST_WAIT = 0.5
 _OVERLAP_FROM = 64
 """From this concurrency on, jobs move in several batches, so the database and the runners work at once."""
 _LARGEST_BATCH = 300
@@ -64,6 +65,9 @@ class Dispatch:
         self._look_at = 0.0
         self._active_at = 0.0
         self._in_doubt = False
+        self._shelved: list[Ending] = []
+        """Endings that the rules could not get through. Trying them again at once would be a busy loop."""
+        self._shelved_until = 0.0
 
     def wake(self) -> None:
         """Jobs may be ready."""
@@ -74,17 +78,24 @@ class Dispatch:
 
     def step(self) -> float:
         ledger = self._ledger
-        with self._listening:
+        # Locks are not fair. A thread that keeps losing its turn must not look as if it had stalled.
+        if not self._listening.acquire(timeout=_LONGEST_WAIT):
+            return 0
+        try:
             if ledger.done or ledger.endings:
                 rest = 0.0
             else:
-                rest = self._look_at - time.monotonic() if self._room() else 1.0
-            self._runners.wait(min(max(rest, 0), 1.0))
+                rest = self._look_at - time.monotonic() if self._room() else _LONGEST_WAIT
+            self._runners.wait(min(max(rest, 0), _LONGEST_WAIT))
             if self._in_doubt and not self.busy:
                 self._release_strays()
             with ledger.lock:
                 self.busy += 1
+                if self._shelved and time.monotonic() >= self._shelved_until:
+                    ledger.endings += _take(self._shelved)
                 endings = _take(ledger.endings)
+        finally:
+            self._listening.release()
         try:
             if endings:
                 self._settle(endings)
@@ -137,18 +148,23 @@ class Dispatch:
                 self._claim.after = claimed[-1].queue
                 self._active_at = now = time.monotonic()
                 self._look_at = min(self._look_at, now if len(claimed) == room else now + _SOONEST_POLL)
-            self.idle_since = started if room and not done and not ledger.held else None
+            idle = room and not done and not ledger.held and not self._promised
+            self.idle_since = started if idle else None
             self._journal.succeeded(recorded)
 
     def _settle(self, endings: list[Ending]) -> None:
-        ledger, left = self._ledger, endings
+        ledger = self._ledger
         try:
             rule = partial(attempts.settle, max_recoveries=self._settings.max_recoveries)
             settled, left = transact_each(self._store, endings, rule)
-        finally:
+        except BaseException:
             with ledger.lock:
-                ledger.endings += left
+                ledger.endings += endings
+            raise
         with ledger.lock:
+            if left:
+                self._shelved += left
+                self._shelved_until = time.monotonic() + _LONGEST_WAIT
             self._journal.settled(settled)
             for ending, _ in settled:
                 ledger.held.pop((ending.id, ending.token), None)

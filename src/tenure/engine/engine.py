@@ -47,7 +47,7 @@ class Engine:
         self.journal = Journal()
         self._drain_at: float | None = None
         self._abandoned = False
-        self._quiet_since = time.monotonic()
+        self._quiet_since = self._checked_at = self._awake_since = time.monotonic()
         self._stop = threading.Event()
         self._stalled: list[str] = []
         self._node = Node(
@@ -150,6 +150,7 @@ class Engine:
     def _outlast_stuck_threads(self) -> None:
         """Their leases are renewed for as long as their code may run, so that no retry overlaps it."""
         self.leadership.resign()
+        self._loops["leader"].poke()
         self.drained.set()
         self._supervise_until(lambda: not self._ledger.held or self._abandoned)
         with self._ledger.lock:
@@ -172,7 +173,12 @@ class Engine:
             self._check_loops()
 
     def _check_loops(self) -> None:
-        limit = time.monotonic() - self.settings.stall_timeout
+        now = time.monotonic()
+        if now - self._checked_at > self.settings.stall_timeout / 2 + _GLANCE:
+            self._awake_since = now  # the whole process stood still, which says nothing about one loop
+        self._checked_at, limit = now, now - self.settings.stall_timeout
+        if self._awake_since > limit:
+            return
         for name, loop in self._loops.items():
             if name != "listen" and (loop.busy_since or limit) < limit and name not in self._stalled:
                 log.critical("The %s loop has stalled, so this worker stops.", name)
@@ -203,17 +209,22 @@ class Engine:
 
         def leave() -> None:
             for name, loop in self._loops.items():
-                if name != "listen" and name not in self._stalled and loop.thread.is_alive():
-                    loop.thread.join()
+                while name != "listen" and name not in self._stalled and loop.thread.is_alive():
+                    self._runners.ring()  # one ring wakes only one dispatch thread
+                    loop.thread.join(0.01)
             with contextlib.suppress(StoreError):
                 self.leadership.check_out()
             self.store.close()
 
         leaving = threading.Thread(target=leave, name="tenure-leave", daemon=True)
-        leaving.start()
+        try:
+            leaving.start()
+        except RuntimeError:  # Python 3.12 starts no thread once the program is exiting
+            leave()
         give_up_at = time.monotonic() + _LAST_WRITES
         self._supervisor.close(patience=3.0)
-        leaving.join(max(give_up_at - time.monotonic(), 0.05))
+        if leaving.is_alive():
+            leaving.join(max(give_up_at - time.monotonic(), 0.05))
         self._runners.close()
 
     def _describe(self) -> Node:

@@ -19,8 +19,9 @@ class Ledger:
 
     def end(self, lease: Lease, verdict: Verdict, error: str | None = None) -> None:
         with self.lock:
-            self.endings.append(Ending(*lease, verdict, error=error))
+            note = self.notes.get(lease) or Note(*lease, None, None)
+            self.endings.append(Ending(*lease, verdict, error=error, progress=note.progress, log=note.log))
 
     def leases(self) -> list[Lease]:
-        with self.lock:
-            return list(self.held)
+        """This takes no lock, so a blocked log or a slow kill cannot hold up the heartbeat."""
+        return list(self.held.copy())

@@ -40,7 +40,7 @@ class Loop:
                 self._stop.wait(_RETRY)
                 continue
             self.busy_since = None
-            if self._complained_at is not None:
+            if self._complained_at is not None and not self._stop.is_set():
                 self._complained_at = None
                 log.info("The %s loop is working again.", self.name)
             if rest > 0 and self._poked.wait(rest):

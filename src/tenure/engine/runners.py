@@ -69,6 +69,8 @@ class Runners:
                 fair = -(-(len(self.unplaced) + sum(len(link.jobs) for link in links)) // len(links))
                 count = int(min(len(self.unplaced), emptiest.quota, max(fair - len(emptiest.jobs), 1)))
                 emptiest.start([self.unplaced.popleft() for _ in range(count)])
+                if emptiest.unsent:
+                    self.ring()  # only `wait` sends the rest
                 if emptiest.quota <= 0:
                     self.attention.set()
 

@@ -80,7 +80,7 @@ class Supervisor:
         late = time.monotonic() + self._settings.stop_grace
         for lease, job in link.jobs.items():
             ultimatum = link.ultimatums.get(lease)
-            if not link.ready:
+            if not link.ready or (ultimatum and ultimatum.verdict is Verdict.RELEASED):
                 self._ledger.end(lease, Verdict.RELEASED)
             elif not killed:
                 self._ledger.end(lease, Verdict.CRASHED, cause)

@@ -10,6 +10,7 @@ import socket
 import sys
 import threading
 import time
+from functools import partial
 
 from tenure import wire
 from tenure.api.loading import load_app
@@ -40,7 +41,9 @@ def main() -> None:
     # A signal to the whole group is the engine's to act on. It was blocked until now. A handler
     # that does nothing, unlike SIG_IGN, is not inherited by the programs that jobs start.
     for number in signal.SIGTERM, signal.SIGINT:
-        signal.signal(number, lambda *_: None)
+        # A fork does inherit it, and `multiprocessing` would wait for ever for a child that it terminated.
+        usual = signal.signal(number, lambda *_: None)
+        os.register_at_fork(after_in_child=partial(signal.signal, number, usual))
     signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGTERM, signal.SIGINT})
     link = socket.socket(fileno=settings["link"])
     link.set_inheritable(False)

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from tenure.runner.runner import Runner
 
 _shared_spec = lru_cache(maxsize=256)(read_spec)
+_UNKNOWN_TASK_WAIT = 10
 _WHY = {
     Verdict.CANCELLED: "was cancelled",
     Verdict.TIMEOUT: "timed out",
@@ -150,14 +151,28 @@ class Execution(Context):
             with self._middleware():
                 value = function(*args, **kwargs)
                 if type(value) is CoroutineType:  # an `async def` behind a plain decorator
-                    self.future = future = asyncio.run_coroutine_threadsafe(value, self.runner.loop)  # type: ignore[assignment]
-                    value = future.result()
+                    awaited = asyncio.run_coroutine_threadsafe(self._await(value), self.runner.loop)
+                    value, raised = awaited.result()
+                    if raised is not None:
+                        raise raised
         except BaseException as error:
             self._end(None, error)
         else:
             self._end(value, None)
         finally:
             running.reset(token)
+
+    async def _await(self, coroutine: CoroutineType[Any, Any, Any]) -> tuple[Any, BaseException | None]:
+        """`stop` cancels this task, not the thread's wait for it, which lasts until the code has stopped."""
+        self.future = asyncio.current_task()
+        try:
+            self.check()
+            return await coroutine, None
+        except BaseException as error:
+            return None, error
+        finally:
+            coroutine.close()
+            self.future = None
 
     async def run_async(self) -> None:
         token = running.set(self)
@@ -183,9 +198,8 @@ class Execution(Context):
         if self._stop:
             self.check()
         if self.declaration is None:
-            raise LookupError(
-                f"The handler process has no task {self.job.task!r}. Has its code changed on disk?"
-            )
+            log.error("The handler process has no task %r. If its code has changed, restart it.", self.task)
+            raise Snooze(_UNKNOWN_TASK_WAIT)  # a deploy is not a failure, and another worker may know it
         if self.spec.damaged:
             raise Permanent("The job's stored options are damaged and cannot be read.")
         return self.declaration.function, *self.declaration.signature.decode(self.job.args)
@@ -202,6 +216,8 @@ class Execution(Context):
         job, stop, result = self.job, self._stop, None
         if stop is None and self._limit and time.monotonic() > self._limit[0]:
             stop = self._limit[1]  # it kept the loop from its timer
+        if error is not None and stop is None and self.runner.leaving:
+            stop = Verdict.RELEASED
         if stop is Verdict.RELEASED and error is None and not self._noticed:
             stop = None  # it finished its work without knowing
         if stop is None and error is None and self.declaration:

@@ -7,6 +7,7 @@ import socket
 from collections import deque
 from collections.abc import Callable
 from functools import partial
+from typing import cast
 
 from tenure import wire
 from tenure.api.app import App
@@ -17,6 +18,7 @@ from tenure.store.protocol import Claimed, Done, Lease
 from tenure.threads import Threads
 
 _NOTE_INTERVAL = 0.2
+_LAST_REPORTS = 3.0
 
 
 class Runner(asyncio.Protocol):
@@ -35,8 +37,9 @@ class Runner(asyncio.Protocol):
         self._notes_due = False
         self._closed = asyncio.Event()
 
-    async def serve(self, link: socket.socket) -> None:
-        """Run until the engine says so, or is gone."""
+    async def serve(self, link: socket.socket, hurry: Callable[[], None] = lambda: None) -> None:
+        """Run until the engine says so, or is gone. If the loop ends first, `hurry` tells the engine."""
+        self._serving = asyncio.current_task()
         async with contextlib.AsyncExitStack() as stack:
             stack.callback(link.close)
             try:
@@ -46,12 +49,26 @@ class Runner(asyncio.Protocol):
                 link.sendall(wire.frame(wire.Ready(f"The app's lifespan failed: {error_text(error)}")))
                 return
             self._context = contextvars.copy_context()
-            self._transport, _ = await self.loop.create_connection(lambda: self, sock=link.dup())
-            stack.callback(self._transport.abort)
             stack.callback(self._threads.close)
             stack.enter_context(logs.capturing())
-            self._send(wire.Ready())
-            await self._closed.wait()
+            # A job may be waiting already. If it crashes this process, that must count as its crash.
+            link.sendall(wire.frame(wire.Ready()))
+            await self.loop.create_connection(lambda: self, sock=link.dup())
+            stack.callback(self._transport.abort)
+            try:
+                await self._closed.wait()
+            except asyncio.CancelledError:
+                hurry()
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(self._closed.wait(), _LAST_REPORTS)
+
+    @property
+    def leaving(self) -> bool:
+        """Whether the host program is ending this loop, and so cancels every task on it."""
+        return bool(self._serving and self._serving.cancelling())
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
 
     def connection_lost(self, exc: Exception | None) -> None:
         for execution in self._running.values():

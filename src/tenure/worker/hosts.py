@@ -9,7 +9,7 @@ import socket
 import subprocess
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import psutil
 
@@ -67,9 +67,11 @@ def _signal_name(number: int) -> str:
 class Embedded:
     """On the host program's event loop, or else on a thread with a loop of its own."""
 
-    def __init__(self, app: App, loop: asyncio.AbstractEventLoop | None, link: socket.socket) -> None:
+    def __init__(
+        self, app: App, loop: asyncio.AbstractEventLoop | None, hurry: Callable[[], None], link: socket.socket
+    ) -> None:
         async def serve() -> None:
-            await Runner(app).serve(link)
+            await Runner(app).serve(link, hurry)
 
         if loop is None:
             thread = threading.Thread(target=run_loop, args=(app, link), name="tenure-runner", daemon=True)

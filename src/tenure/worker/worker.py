@@ -114,10 +114,14 @@ class Worker:
             raise self._failure
         return self
 
+    def _hurry(self) -> None:
+        if self._engine:
+            self._engine.hurry()
+
     def _new_engine(self, loop: asyncio.AbstractEventLoop | None) -> Engine:
         for task in self.app.tasks.values():
             _ = task.declaration.signature
-        launch: Launch = partial(Embedded, self.app, loop)
+        launch: Launch = partial(Embedded, self.app, loop, self._hurry)
         if self.settings.processes:
             launch = partial(Child, locate(self.app), self._logs)
         with self._starting:
