@@ -13,8 +13,10 @@ _BACKENDS = {
     "postgres": "postgres",
     "postgresql": "postgres",
     "postgis": "postgres",
+    "mongodb": "mongodb",
+    "mongo": "mongodb",
 }
-_EXAMPLES = "'sqlite:///jobs.db' or 'postgresql://user:password@host/database'"
+_EXAMPLES = "'sqlite:///jobs.db', 'postgresql://user:password@host/database' or 'mongodb://host/database'"
 _URL = re.compile(r"([a-z0-9]+)(\+[a-z0-9_]+)?://(.*)", re.IGNORECASE | re.DOTALL)
 _SECRETS = (
     re.compile(r"^(?:[^:/@]*:/+)?[^:/]*:(?!/)(.*)@", re.DOTALL),
@@ -30,6 +32,9 @@ def parse(url: str) -> tuple[str, str]:
     scheme = match[1].lower()
     if scheme not in _BACKENDS:
         raise ConfigurationError(f"Tenure cannot keep jobs in {scheme!r}. Use a URL like {_EXAMPLES}.")
+    if _BACKENDS[scheme] == "mongodb":
+        scheme = "mongodb+srv" if (match[2] or "").lower() == "+srv" else "mongodb"
+        return "mongodb", f"{scheme}://{match[3]}"
     return _BACKENDS[scheme], f"{scheme}://{match[3]}"
 
 
