@@ -1,6 +1,5 @@
 """Typed values as JSON text. A value comes back equal, or is refused when it is encoded."""
 
-import dataclasses
 import math
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
@@ -93,8 +92,11 @@ class Codec:
             if not _has_nan(value):
                 raise
             back = None
-        if _same(value, back):
-            return
+        try:
+            if _same(value, back):
+                return
+        except ArithmeticError:
+            pass  # a signalling NaN cannot even be compared
         if _has_nan(value):
             raise self._refusal("JSON has no NaN or infinity")
         raise self._refusal(
@@ -163,8 +165,10 @@ def _parts(value: Any) -> Iterable[Any] | None:
         return value.items()
     if isinstance(value, list | tuple):
         return value
-    if dataclasses.is_dataclass(value):
-        return [getattr(value, field.name) for field in dataclasses.fields(value)]
+    if hasattr(type(value), "__dataclass_fields__"):
+        from dataclasses import fields
+
+        return [getattr(value, field.name) for field in fields(value)]
     if isinstance(value, msgspec.Struct):
         return msgspec.structs.astuple(value)
     return None

@@ -65,9 +65,11 @@ def requeue(job: Job, now: float, run_at: float | None = None) -> None:
 
 def reschedule(job: Job, now: float, run_at: float) -> None:
     """Move a job that has not started its next attempt. If it was never due, its deadline moves too."""
-    if job.state is State.SCHEDULED and job.attempt == 0:
+    if job.state is State.SCHEDULED and job.attempt == 0 and job.status.due_at is None:
         job.run_at = run_at
-    requeue(job, now, run_at)
+        requeue(job, now)
+    else:
+        requeue(job, now, run_at)
 
 
 def revive(job: Job, now: float) -> None:

@@ -1,5 +1,6 @@
 """A function's arguments, stored by name as one JSON object."""
 
+import functools
 import inspect
 import typing
 from collections.abc import Callable, Mapping
@@ -16,6 +17,9 @@ _Kind = inspect.Parameter
 
 def annotations_of(function: Callable[..., Any], scope: Mapping[str, Any] | None = None) -> dict[str, Any]:
     """Resolve a function's annotations. Raises NameError for a name that is not defined yet."""
+    function = inspect.unwrap(function)
+    if isinstance(function, functools.partial):
+        return annotations_of(function.func, scope)
     target = function if inspect.isroutine(function) else type(function).__call__
     return typing.get_type_hints(target, localns=scope, include_extras=True)
 
@@ -46,7 +50,10 @@ class Signature:
         self._proven: set[tuple[object, ...]] = set()
         """The types and keywords of calls that fitted and needed no trial decoding."""
         self.names = list(self._codecs)
-        self.result = Codec(hints.get("return", Any), f"The result of {name}")
+        returns = hints.get("return", Any)
+        self.result = Codec(
+            None if returns in (typing.NoReturn, typing.Never) else returns, f"The result of {name}"
+        )
         for codec in (self.result, *(self._codecs[required] for required in self._required)):
             codec.require_storable()
 

@@ -73,8 +73,8 @@ def timestamp(value: datetime | str, what: str = "time") -> float:
     """Read a `datetime` or ISO 8601 text. It must say which zone it is in."""
     try:
         read = datetime.fromisoformat(value.strip().upper()) if isinstance(value, str) else value
-        offset = read.utcoffset()
-    except (ValueError, AttributeError):
+        offset = datetime.utcoffset(read)
+    except (ValueError, TypeError):
         raise ConfigurationError(
             f"{what}={value!r:.60} is not a time. Give a datetime, or text such as '2030-01-31T09:00Z'."
         ) from None

@@ -1,6 +1,5 @@
 """Run a rule, add what follows from it, and commit; and start again if someone else got there first."""
 
-import logging
 import random
 import time
 from collections.abc import Callable, Sequence
@@ -14,8 +13,6 @@ from tenure.store.protocol import Store
 
 T = TypeVar("T")
 Item = TypeVar("Item")
-
-log = logging.getLogger("tenure")
 
 
 def transact(store: Store, rule: Callable[[Transaction], T], patience: float = 30.0) -> T:
@@ -52,7 +49,9 @@ def transact_each(
             raise
         if len(items) <= 1:
             if not isinstance(error, Conflict):
-                log.exception("Could not process %.200r", items)
+                import logging  # here, as it would add a fifteenth to the time of `import tenure`
+
+                logging.getLogger("tenure").exception("Could not process %.200r", items)
             return [], list(items)
     half = len(items) // 2
     first, second = transact_each(store, items[:half], rule), transact_each(store, items[half:], rule)
