@@ -11,19 +11,21 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from types import ModuleType
 from typing import Any, ParamSpec, TypeVar, Unpack, overload
+from urllib.parse import quote
 
 from tenure.api import health
 from tenure.api.context import Context
 from tenure.api.enqueue import Enqueue
 from tenure.api.handle import JobHandle
 from tenure.api.jobs import Jobs
-from tenure.api.options import TaskOptions, refuse_unknown
+from tenure.api.options import TaskOptions, flag, refuse_unknown
 from tenure.api.queues import Queues
 from tenure.api.task import Call, Declaration, Decorator, Task, declare
 from tenure.api.workers import Workers
 from tenure.errors import ConfigurationError
 from tenure.model.codec import Codec
 from tenure.model.job import State
+from tenure.model.text import whole_number
 from tenure.model.times import Duration, seconds
 from tenure.rules import expiry, retention
 from tenure.rules.backlog import Backlog, expiring_jobs
@@ -65,10 +67,14 @@ class App:
         for name, function in ("lifespan", lifespan), ("connection", connection):
             if function is not None and not callable(function):
                 raise ConfigurationError(f"App({name}=...) must be a function, not {function!r:.60}.")
+        if inspect.iscoroutinefunction(connection):
+            raise ConfigurationError("App(connection=...) must be a plain `def` that returns the connection.")
         if store is not None:
             _check_store(store, url)
-        if url:
-            urls.parse(url)
+        if not isinstance(retention, Mapping | None):
+            raise ConfigurationError(
+                f"retention={retention!r:.60} must map states to ages, as in {{'failed': '90d'}}."
+            )
         refuse_unknown(retention or {}, RETENTION, "retention for")
         ages = {**RETENTION, **(retention or {})}
         self.retention = {State(state): seconds(age, state) for state, age in ages.items() if age is not None}
@@ -80,11 +86,11 @@ class App:
         self.jobs = Jobs(self)
         self.queues = Queues(self)
         self.workers = Workers(self)
-        self._url = url
-        self._migrate = migrate
+        self._url = _anchored(url) if url else None
+        self._migrate = flag(migrate, "migrate")
         self._given_store = self._store = store
         self._opening = threading.Lock()
-        self.include(*([include] if isinstance(include, str) else include))
+        self.include(*([include] if isinstance(include, str | ModuleType | Task) else include))
 
     @overload
     def task(self, function: Callable[P, R], /, **options: Unpack[TaskOptions]) -> Task[P, R]: ...
@@ -98,6 +104,8 @@ class App:
         """Add tasks that were declared with `tenure.task`: one by one, or all those of a module."""
         for source in sources:
             module = importlib.import_module(source) if isinstance(source, str) else source
+            if not isinstance(module, ModuleType | Task | type):
+                raise ConfigurationError(f"include takes modules, their names, or tasks, not {source!r:.60}.")
             for found in [module] if isinstance(module, Task) else list(vars(module).values()):
                 if isinstance(found, Task):
                     self._register(found)
@@ -106,7 +114,7 @@ class App:
         declaration, known = task.declaration, self.tasks.get(task.name)
         if known and known.declaration is declaration:
             return
-        if known and _origin(known.declaration) != _origin(declaration):
+        if known and not _same_source(known.declaration.function, declaration.function):
             raise ConfigurationError(f"Two tasks are named {task.name!r}. Give one another with name=.")
         declaration.app = self
         self.tasks[task.name] = (
@@ -154,10 +162,12 @@ class App:
         """A store with connections of its own, such as a worker needs for its heartbeat."""
         if self._given_store is not None:
             return self._given_store
-        self._url = self._url or os.environ.get(URL_VARIABLE, "").strip()
+        if not self._url and (found := os.environ.get(URL_VARIABLE, "").strip()):
+            self._url = _anchored(found)
         if not self._url:
             raise ConfigurationError(
-                f"This app has no database. Pass a URL, as in App('sqlite:///jobs.db'), or set {URL_VARIABLE}."
+                "This app has no database. Pass a URL, as in App('sqlite:///jobs.db'), "
+                f"or set {URL_VARIABLE}."
             )
         return urls.open_store(self._url, migrate=self._migrate, timeout=timeout)
 
@@ -172,7 +182,7 @@ class App:
 
     def sweep(self, max_recoveries: int = 3) -> int:
         """Recover every job whose lease has run out, and return their number."""
-        rule = partial(expiry.sweep, max_recoveries=max_recoveries)
+        rule = partial(expiry.sweep, max_recoveries=whole_number(max_recoveries, "max_recoveries", 0))
         return len(Backlog(self.store, expiring_jobs(self.store, [State.RUNNING]), rule).clear())
 
     def purge(self) -> int:
@@ -208,7 +218,26 @@ def _check_store(store: object, url: str | None) -> None:
         )
 
 
-def _origin(declaration: Declaration) -> object:
+def _anchored(url: str) -> str:
+    """Check a URL, and make a file's path absolute, so that a later `chdir` cannot split the jobs in two."""
+    backend, plain = urls.parse(url)
+    if backend != "sqlite":
+        return url
+    from tenure.store.sqlite.database import path_of
+
+    return f"sqlite:///{quote(os.fsencode(path_of(plain)))}"
+
+
+def _same_source(*functions: Callable[..., Any]) -> bool:
     """The same source may be run twice, as a script and as an import, or in a reloaded module."""
-    code = getattr(inspect.unwrap(declaration.function), "__code__", None)
-    return (os.path.realpath(code.co_filename), code.co_firstlineno) if code else declaration
+    first, second = map(inspect.unwrap, functions)
+    if not (inspect.isfunction(first) and inspect.isfunction(second)):
+        return bool(first == second)
+    if first.__code__ is second.__code__:  # made by a loop or a factory, so each may do something else
+        return all(
+            getattr(first, k) == getattr(second, k) for k in ("__closure__", "__defaults__", "__kwdefaults__")
+        )
+    return (
+        len({(os.path.realpath(f.__code__.co_filename), f.__code__.co_firstlineno) for f in (first, second)})
+        == 1
+    )

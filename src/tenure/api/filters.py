@@ -1,5 +1,6 @@
 """The one filter that counting, listing and every action on jobs share."""
 
+from bisect import bisect
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, TypedDict
 
@@ -38,7 +39,6 @@ class Selection:
         refuse_unknown(given, Filter.__optional_keys__ | {"ids"}, "filter")
         values: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
         self.store = store
-        self.everything = ids is None and not any(value not in ({}, []) for value in values.values())
         self.query = query = Query()
         if ids is not None:
             query.ids = sorted({job_id(one) for one in _each(ids)})
@@ -58,6 +58,7 @@ class Selection:
             query.created_after = store.now() - seconds(values["newer_than"], "newer_than")
         self.arguments = _as_json(values.get("arguments", {}))
         query.args_contain = [_piece(name, value) for name, value in self.arguments.items()]
+        self.everything = query == Query(tags_contain=[], args_contain=[])
 
     def only(self, states: Iterable[State]) -> None:
         self.query.states = [
@@ -69,11 +70,13 @@ class Selection:
     ) -> list[Job]:
         """Candidates, of which `matches` has the last word."""
         if query.ids is not None and len(query.ids) > PAGE:
-            low, high = query.id_above or 0, query.id_below or 2**63
-            ids = [one for one in query.ids if low < one < high]
-            for start in range(0, len(ids), PAGE):
-                some = ids[::-1][start : start + PAGE] if newest_first else ids[start : start + PAGE]
-                narrowed = msgspec.structs.replace(query, ids=some)
+            low, high = (
+                bisect(query.ids, query.id_above or 0),
+                bisect(query.ids, (query.id_below or 2**63) - 1),
+            )
+            starts = range(low, high, PAGE)
+            for start in reversed(starts) if newest_first else starts:
+                narrowed = msgspec.structs.replace(query, ids=query.ids[start : min(start + PAGE, high)])
                 if found := self.page(narrowed, limit, newest_first=newest_first, payload=payload):
                     return found
             return []
@@ -104,7 +107,7 @@ def read_state(value: object) -> State:
 
 
 def _each(value: Any) -> Iterable[Any]:
-    return value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    return value if isinstance(value, Iterable) and not isinstance(value, str | bytes) else [value]
 
 
 def _as_json(arguments: object) -> dict[str, Any]:

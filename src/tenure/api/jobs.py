@@ -69,10 +69,8 @@ class Jobs:
         """Newest first. For the next page, pass the last one as `before`."""
         selection = Selection(self._app.store, ids, filter)
         selection.query.id_below = None if before is None else job_id(before)
-        size = (
-            PAGE if limit is None or selection.arguments else min(text.whole_number(limit, "limit", 1), PAGE)
-        )
-        jobs = islice(selection.newest(size, payload=True), limit)
+        size = PAGE if limit is None else min(text.whole_number(limit, "limit", 1), PAGE)
+        jobs = islice(selection.newest(PAGE if selection.arguments else size, payload=True), limit)
         return [snapshot(job, self._app.result_codec(job.task)) for job in jobs]
 
     def cancel(self, ids: Ids = None, *, on_progress: OnProgress = None, **filter: Unpack[Filter]) -> int:
@@ -101,7 +99,8 @@ class Jobs:
         if (run_at is None) == (delay is None):
             raise ConfigurationError("To reschedule, give either run_at or delay.")
         at = None if run_at is None else times.timestamp(run_at, "run_at")
-        action = partial(actions.reschedule, run_at=at, delay=times.seconds(delay or 0, "delay"))
+        wait = 0 if delay is None else times.seconds(delay, "delay")
+        action = partial(actions.reschedule, run_at=at, delay=wait)
         return self._apply(action, _MOVABLE, ids, filter, on_progress)
 
     def delete(self, ids: Ids = None, *, on_progress: OnProgress = None, **filter: Unpack[Filter]) -> int:

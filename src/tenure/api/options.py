@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import difflib
+import inspect
 from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, TypedDict
@@ -80,6 +80,22 @@ def _hook(value: object, what: str) -> object:
     return value
 
 
+def _backoff(value: Any, what: str) -> object:
+    if not callable(value):
+        return backoff.curve(value)
+    try:
+        inspect.signature(value).bind(1, Exception())
+        fits = not isinstance(value, type) and not inspect.iscoroutinefunction(value)
+    except (TypeError, ValueError):
+        fits = False
+    if not fits:
+        raise ConfigurationError(
+            f"{what}={value!r:.60} must be a duration, an Exponential(...), "
+            "or a plain function of two arguments, the attempt and the error."
+        )
+    return value
+
+
 def _tags(value: Any, what: str) -> tuple[str, ...]:
     several = isinstance(value, Iterable) and not isinstance(value, str)
     tags = tuple(dict.fromkeys(text.name(tag, "tag") for tag in (value if several else [value])))
@@ -93,7 +109,7 @@ _CHECKS: dict[str, Callable[[Any, str], object]] = {
     "queue": lambda value, _: text.queue_name(value),
     "priority": lambda value, what: text.whole_number(value, what, -1_000_000_000),
     "retries": lambda value, what: text.whole_number(value, what, 0),
-    "backoff": lambda value, _: value if callable(value) else backoff.curve(value),
+    "backoff": _backoff,
     "timeout": times.positive_seconds,
     "deadline": times.positive_seconds,
     "keep": flag,
@@ -125,6 +141,8 @@ def updated(options: Options, given: Mapping[str, Any], allowed: Collection[str]
 def refuse_unknown(given: Iterable[str], allowed: Collection[str], what: str = "option") -> None:
     for name in given:
         if name not in allowed:
-            close = difflib.get_close_matches(name, allowed, n=1)
+            import difflib
+
+            close = difflib.get_close_matches(str(name), allowed, n=1)
             hint = f"Did you mean {close[0]!r}?" if close else f"There are: {', '.join(sorted(allowed))}."
             raise ConfigurationError(f"There is no {what} {name!r:.60} here. {hint}")

@@ -74,12 +74,13 @@ class Declaration:
     def signature(self) -> Signature:
         try:
             hints = annotations_of(self.function, self.scope)
+            # The fields of an annotated class are resolved here, and may name later classes too.
+            return Signature(self.function, self.options.name, self._implied | hints)
         except NameError as error:
             raise ConfigurationError(
                 f"The annotations of {self.options.name} cannot be resolved: {error}. "
                 "Tenure reads them at run time, so import the name outside `if TYPE_CHECKING`."
             ) from error
-        return Signature(self.function, self.options.name, self._implied | hints)
 
 
 class Task(Generic[P, R_co]):
@@ -100,7 +101,7 @@ class Task(Generic[P, R_co]):
             )
         return self.declaration.app
 
-    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R_co:
+    def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R_co:
         result: R_co = self.declaration.function(*args, **kwargs)
         return result
 
