@@ -27,6 +27,11 @@ _DEFAULTS = {
     "keepalives_interval": "10",
     "keepalives_count": "3",
 }
+_FOREIGN_OPTIONS = {
+    "prepared_statement_cache_size", "statement_cache_size", "async_fallback", "prepare_threshold",
+    "schema", "pgbouncer", "connection_limit", "pool_timeout", "pool", "conn_max_age",
+}  # fmt: skip
+"""Other clients' settings in a shared URL. None changes where or how securely to connect."""
 _CONFLICTS = {"23505", "40001", "40P01", "55P03"}
 """A duplicate key, a serialization failure, a deadlock, and a lock timeout."""
 _CONNECTION_LOST = ("08", "57P")
@@ -47,20 +52,29 @@ class Database:
 
     def _read_url(self) -> dict[str, Any]:
         address, _, options = self.url.partition("?")
-        # asyncpg's URLs say "ssl" where libpq says "sslmode".
-        options = "&".join(f"sslmode={o[4:]}" if o.startswith("ssl=") else o for o in options.split("&"))
+        ours = [
+            _for_libpq(o) for o in options.split("&") if o and o.partition("=")[0] not in _FOREIGN_OPTIONS
+        ]
+        ambiguous = ConfigurationError(
+            f"{redact(self.url)} is ambiguous. In a password, write '@' as %40 and '/' as %2F."
+        )
+        # A '/' ends the host, so the rest of such a password would be quoted as a database or an option.
+        stray_at = "@" in self.url and "@" not in self.url.split("/")[2]
         try:
-            given = conninfo_to_dict(
-                f"{address}?{options.replace('sslmode=true', 'sslmode=require')}".rstrip("?")
-            )
+            given = conninfo_to_dict(f"{address}?{'&'.join(ours)}" if ours else address)
+        except UnicodeError:
+            raise ConfigurationError(
+                f"{redact(self.url)} is not a valid PostgreSQL URL. In a password, write '%' as %25."
+            ) from None
         except psycopg.Error as error:
+            if stray_at:
+                raise ambiguous from None
             raise ConfigurationError(
                 f"{redact(self.url)} is not a valid PostgreSQL URL: {scrub(str(error), self.url)}"
             ) from None
-        if "@" in str(given.get("host", "")).lstrip("@") + str(given.get("dbname", "")):
-            raise ConfigurationError(
-                f"{redact(self.url)} is ambiguous. In a password, write '@' as %40 and '/' as %2F."
-            )
+        odd_port = stray_at and str(given.get("port", "")).strip("0123456789,")
+        if odd_port or "@" in str(given.get("host", "")).lstrip("@") + str(given.get("dbname", "")):
+            raise ambiguous
         settings = _DEFAULTS | given | {"client_encoding": "utf8"}
         if "PGCONNECT_TIMEOUT" in os.environ and "connect_timeout" not in given:
             del settings["connect_timeout"]
@@ -171,6 +185,14 @@ class Database:
             raise StoreError(f"Stopped listening for new jobs: {scrub(str(error), self.url)}") from None
         finally:
             connection.close()
+
+
+def _for_libpq(option: str) -> str:
+    """asyncpg's URLs say "ssl" where libpq says "sslmode"."""
+    name, _, value = option.partition("=")
+    if name not in ("ssl", "sslmode"):
+        return option
+    return "sslmode=" + {"true": "require", "false": "disable"}.get(value.lower(), value)
 
 
 def script(version: int) -> str:

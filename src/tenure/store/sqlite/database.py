@@ -23,7 +23,9 @@ _OLDEST_SQLITE = (3, 35)
 def path_of(url: str) -> Path:
     """As in SQLAlchemy: three slashes before a relative path, and four before an absolute one."""
     rest = url.partition("://")[2].partition("?")[0]
-    name = unquote(rest.removeprefix("/"))
+    name = unquote(rest.removeprefix("/"), errors="surrogateescape")
+    if "uri=true" in url.lower():
+        name = name.removeprefix("file:")
     if not name or ":memory:" in name or "mode=memory" in url:
         raise ConfigurationError(
             "Jobs in an in-memory SQLite database would be lost, and no worker process could see them. "
