@@ -22,7 +22,7 @@ from rig.project import Project
 from rig.proxy import Proxy
 from rig.servers import SERVERS
 
-BACKENDS = ["sqlite", "postgres"]
+BACKENDS = ["sqlite", "postgres", "mongodb"]
 
 settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
 settings.load_profile("repeatable")

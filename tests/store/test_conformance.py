@@ -8,7 +8,6 @@ import pytest
 
 from tenure.store.conformance import ConnectionConformance, StoreConformance
 
-pytestmark = pytest.mark.backends("sqlite", "postgres", "mongodb")
 
 
 @contextlib.contextmanager

@@ -85,7 +85,7 @@ def holding(
     """Those of the leases that stand."""
     match = {"_id": {"$in": [job_id for job_id, _ in leases]}, **(also or {})}
     found = db[JOBS].find(match, {"token": 1}, hint="_id_", session=session, batch_size=len(leases) + 1)
-    return {(job["_id"], job.get("token")) for job in found} & set(leases)
+    return {(job["_id"], job.get("token", 0)) for job in found} & set(leases)
 
 
 class Exchange:

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from pymongo import UpdateMany, UpdateOne
 from pymongo.client_session import ClientSession
+from pymongo.read_concern import ReadConcern
 
 from tenure.model.job import FINAL, Job, State
 from tenure.store.mongodb import documents, enqueue, exchange, schema, writes
@@ -187,7 +188,8 @@ class MongoStore:
 
     def listen(self, wake: Callable[[], None], stop: Event) -> None:
         def watch(db: Db) -> None:
-            with db[JOBS].watch(_READY, max_await_time_ms=400, batch_size=_EVENTS_IN_A_ROW) as stream:
+            jobs = db.get_collection(JOBS, read_concern=ReadConcern("majority"))
+            with jobs.watch(_READY, max_await_time_ms=400, batch_size=_EVENTS_IN_A_ROW) as stream:
                 wake()
                 events = 0
                 while events < _EVENTS_IN_A_ROW and stream.alive and not stop.is_set():
@@ -211,7 +213,7 @@ class MongoStore:
     ) -> list[Job]:
         """For each filter, that many jobs. Many filters share a round trip."""
         fields: list[Document] = [] if payload else [{"$project": LIGHT}]
-        parts = [
+        parts: list[list[Document]] = [
             [{"$match": match}, {"$sort": order}, {"$limit": most}, *fields]
             for match, most in matches
             if most > 0
