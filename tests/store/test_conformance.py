@@ -9,7 +9,6 @@ import pytest
 from tenure.store.conformance import ConnectionConformance, StoreConformance
 
 
-
 @contextlib.contextmanager
 def transaction(backend, url):
     if backend == "sqlite":

@@ -61,11 +61,11 @@ class Contention:
             self.abort_frozen(db)
             patience = min(patience * 1.5, max(left, _FIRST_PATIENCE))
 
-    def single(self, db: Db, collection: str, match: Document, update: Document, *, new: bool) -> None:
-        """Compare-and-set one document, or raise `Conflict`."""
+    def single(self, db: Db, collection: str, match: Document, update: Document) -> None:
+        """Compare-and-set one document that exists, or raise `Conflict`."""
         try:
             before = db[collection].find_one_and_update(
-                match, update, {"_id": 1}, upsert=new, hint="_id_", maxTimeMS=int(_FIRST_PATIENCE * 1000)
+                match, update, {"_id": 1}, hint="_id_", maxTimeMS=int(_FIRST_PATIENCE * 1000)
             )
         except errors.WriteConcernError as error:
             if error.code != _TIME_LIMIT:
@@ -78,7 +78,7 @@ class Contention:
         except (errors.DuplicateKeyError, errors.ExecutionTimeout):
             self.abort_frozen(db)
             raise changed() from None
-        if before is None and not new:
+        if before is None:
             raise changed()
 
     def transaction(self, db: Db, work: Callable[[ClientSession], T]) -> T:

@@ -3,72 +3,23 @@
 That write also records the successes. If it matches as many jobs as it names, nothing is read back.
 """
 
-import heapq
 import threading
-import time
-from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
-from itertools import islice
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from bson import ObjectId
 from pymongo import DeleteMany, ReplaceOne, UpdateMany
 
-from tenure.errors import StoreError
-from tenure.store import turns
 from tenure.store.mongodb import documents
+from tenure.store.mongodb.clock import Clock, now, running_from
 from tenure.store.mongodb.contention import Contention
-from tenure.store.mongodb.schema import CLAIM_ORDER, ENTRIES, GONE, JOBS, MIGRATIONS, RECORDS, Db, Document
-from tenure.store.protocol import PAUSE, Claim, Claimed, Done, Exchanged, Lease
+from tenure.store.mongodb.heads import Rivalry, read_heads
+from tenure.store.mongodb.schema import ENTRIES, JOBS, Db, Document
+from tenure.store.protocol import Claim, Claimed, Done, Exchanged, Lease
 
-CLOCK: list[Document] = [{"$match": {"_id": 1}}, {"$project": {"now": documents.NOW}}]
-"""A pipeline on the migrations that gives one document, with the time."""
-
-_SURVEY: list[Document] = [
-    {"$match": {"state": "queued"}},
-    {"$sort": {"state": 1, "lane": 1}},
-    {"$group": {"_id": "$lane"}},
-    {"$unionWith": {"coll": RECORDS, "pipeline": [{"$match": documents.of_kind(PAUSE)}]}},
-    {"$unionWith": {"coll": MIGRATIONS, "pipeline": CLOCK}},
-]
-_HEAD = dict.fromkeys(
-    [
-        "version",
-        "attempt",
-        "lane",
-        "priority",
-        "run_at",
-        "plain",
-        "gated",
-        "spec_json",
-        "status_json",
-        "args",
-    ],
-    1,
-)
-_MOST_LANES = 100
-"""In one query. Above 200, MongoDB sorts all of their jobs and no longer merges their index ranges."""
 _ROUNDS = 3
 _ENDED = {"token": 1, "expires_at": 1, "open_key": 1, "open_unique_key": 1}
-
-Clock = Callable[[], float]
-
-
-def now(db: Db) -> float:
-    return time_in(db[MIGRATIONS].aggregate(CLOCK).to_list())
-
-
-def time_in(rows: list[Document]) -> float:
-    if rows and "now" in rows[-1]:
-        return float(rows[-1]["now"])
-    raise StoreError(GONE)
-
-
-def _running_from(server_time: float) -> Clock:
-    """The server's clock, carried forward so that a write which was held up still gives a whole lease."""
-    read_at = time.monotonic()
-    return lambda: server_time + int((time.monotonic() - read_at) * 1000) / 1000
 
 
 def by_token(leases: Collection[Lease]) -> list[Document]:
@@ -93,6 +44,7 @@ class Exchange:
 
     def __init__(self, contention: Contention) -> None:
         self._contention = contention
+        self._rivalry = Rivalry()
         self._choosing = threading.Lock()
         self._chosen: set[int] = set()
         """Jobs that other threads are about to claim. Without this, they would all go for the same ones."""
@@ -106,16 +58,19 @@ class Exchange:
             heads: list[Document] = []
             if claim and claim.limit > 0:
                 with self._choosing:
-                    heads, clock = _heads(db, claim, claim.limit - len(claimed), list(self._chosen))
+                    room = claim.limit - len(claimed)
+                    heads, clock = read_heads(db, claim, room, list(self._chosen), self._rivalry.place())
                     self._chosen.update(head["_id"] for head in heads)
             elif pending:
-                clock = _running_from(now(db))
+                clock = running_from(now(db))
             if not heads and not pending:
                 break
             try:
                 ended, won = self._write(db, clock, pending, heads, claim)
             finally:
                 self._chosen.difference_update([head["_id"] for head in heads])
+            if len(won) < len(heads):
+                self._rivalry.lost()
             recorded |= ended
             claimed += won
             pending, rounds = [], rounds + 1
@@ -162,47 +117,6 @@ def _prepare(db: Db, contention: Contention, done: Sequence[Done]) -> Sequence[D
         writes = [ReplaceOne({"_id": entry["_id"]}, entry, upsert=True) for entry in entries]
         contention.repeatable(db, lambda: db[ENTRIES].bulk_write(writes))
     return done
-
-
-def _heads(db: Db, claim: Claim, room: int, taken: list[int]) -> tuple[list[Document], Clock]:
-    rows = db[JOBS].aggregate(_SURVEY, hint="ready", batchSize=100_000).to_list()
-    clock = _running_from(time_in(rows))
-    paused = {row["name"] for row in rows[:-1] if "name" in row}
-    tasks = defaultdict(list)
-    for lane in sorted(row["_id"] for row in rows[:-1] if "name" not in row):
-        queue, _, task = lane.partition(documents.SEPARATOR)
-        tasks[queue].append(task)
-    queues = sorted(tasks)
-    match: Document = {"state": "queued"}
-    if taken:
-        match["_id"] = {"$nin": taken}
-    if claim.skip_keys:
-        match["key"] = {"$nin": list(claim.skip_keys)}
-    heads: list[Document] = []
-    for queue, known in turns.lanes(
-        claim, paused, lambda after: _next(queues, after), lambda queue, after: _next(tasks[queue], after)
-    ):
-        lanes, left = [queue + documents.SEPARATOR + task for task in known], room - len(heads)
-        parts = [
-            db[JOBS]
-            .find(match | {"lane": {"$in": lanes[start : start + _MOST_LANES]}}, _HEAD, hint="ready")
-            .sort(CLAIM_ORDER)
-            .limit(left)
-            .batch_size(left + 1)
-            .to_list()
-            for start in range(0, len(lanes), _MOST_LANES)
-        ]
-        heads += islice(
-            heapq.merge(*parts, key=lambda job: (-job["priority"], job["run_at"], job["_id"])), left
-        )
-        if len(heads) == room:
-            break
-    return heads, clock
-
-
-def _next(names: list[str], after: str) -> str | None:
-    place = bisect_right(names, after)
-    return names[place] if place < len(names) else None
 
 
 def _claims(heads: list[Document], claim: Claim, at: float, mark: ObjectId) -> list[Any]:

@@ -10,7 +10,7 @@ from pymongo.client_session import ClientSession
 from pymongo.read_concern import ReadConcern
 
 from tenure.model.job import FINAL, Job, State
-from tenure.store.mongodb import documents, enqueue, exchange, schema, writes
+from tenure.store.mongodb import clock, documents, enqueue, exchange, schema, writes
 from tenure.store.mongodb.callers import Callers
 from tenure.store.mongodb.contention import Contention
 from tenure.store.mongodb.documents import LIGHT, NOW
@@ -68,7 +68,7 @@ class MongoStore:
         self._server.close()
 
     def now(self) -> float:
-        return self._run(exchange.now)
+        return self._run(clock.now)
 
     def insert(self, batches: Sequence[Batch], connection: object = None) -> Inserted:
         session = None if connection is None else self._callers.join(connection)
@@ -106,10 +106,10 @@ class MongoStore:
             pipeline.append({"$project": LIGHT})
         if keys := [documents.record_id(*key) for key in records]:
             pipeline.append(_union(RECORDS, [{"$match": {"_id": {"$in": keys}}}]))
-        pipeline.append(_union(MIGRATIONS, exchange.CLOCK))
+        pipeline.append(_union(MIGRATIONS, clock.PIPELINE))
         rows = self._aggregate(pipeline)
         return Loaded(
-            exchange.time_in(rows),
+            clock.time_in(rows),
             [documents.to_job(row) for row in rows if "lane" in row],
             [documents.to_record(row) for row in rows if "kind" in row],
         )

@@ -22,10 +22,13 @@ def commit(db: Db, contention: Contention, changes: Changes) -> None:
     jobs, records = changes.jobs, changes.records
     others = changes.new_jobs or changes.deleted_jobs or changes.entries or changes.new_entries
     if not others and len(jobs) == 1 and not records:
-        contention.single(db, JOBS, _as_read(jobs[0]), documents.job_update(jobs[0]), new=False)
-    elif not others and not jobs and len(records) == 1 and records[0].value is not None:
+        contention.single(db, JOBS, _as_read(jobs[0]), documents.job_update(jobs[0]))
+    elif (
+        not others and not jobs and len(records) == 1 and records[0].version and records[0].value is not None
+    ):
+        # Not a new record: an insert that meets an open transaction waits for it, whatever its time limit.
         update = documents.record_update(records[0], changes.stamp)
-        contention.single(db, RECORDS, _as_read(records[0]), update, new=not records[0].version)
+        contention.single(db, RECORDS, _as_read(records[0]), update)
     else:
         plan = [(RECORDS, _records(changes)), (JOBS, _jobs(changes)), (ENTRIES, _entries(changes))]
 
