@@ -118,7 +118,7 @@ def _from_json(text: str) -> tuple[list[Given], dict[str, Given]]:
         given = msgspec.json.Decoder(list[msgspec.Raw] | dict[str, msgspec.Raw]).decode(text)
     except (ValueError, RecursionError, msgspec.DecodeError) as error:
         raise InvalidValue(f"""--args must be JSON such as '{{"user_id": 42}}': {error}.""") from None
-    return (given, {}) if isinstance(given, list) else ([], given)
+    return ([*given], {}) if isinstance(given, list) else ([], {**given})
 
 
 def _typed(
