@@ -56,7 +56,7 @@ class Inserted(Struct):
     ids: list[int]
     """One for each call, in order."""
     existing: list[int] = []
-    """The positions of the calls that met an unfinished job with their `unique_key`."""
+    """The positions of the calls that met an unfinished job with their `unique_key`, in any order."""
 
 
 class Done(Struct, array_like=True, gc=False):
@@ -195,7 +195,7 @@ class Store(Protocol):
         """Which database this is, with no password."""
 
     def migrate(self) -> list[int]:
-        """Bring the schema up to date, under a lock, and return the versions that were applied."""
+        """Bring the schema up to date and return the versions applied. Of racing callers, one applies each."""
 
     def migration_script(self) -> str:
         """What `migrate` runs on an empty database. This does not connect."""
@@ -221,7 +221,8 @@ class Store(Protocol):
         on. Within a queue it takes the highest priority, then the earliest `run_at`, then the lowest
         id, and returns jobs in that order. No job goes to two claims. A claimed job gets `worker`, an
         expiry `lease` from now, and its new version as its token. A gated job becomes `blocked`; any
-        other becomes `running`, with `started_at` set and one more attempt.
+        other becomes `running`, with `started_at` set and one more attempt. Claims that compete may
+        pass over jobs near the front, and leave them to each other.
         """
 
     def renew(self, leases: Sequence[Lease], seconds: float) -> list[int]:
@@ -246,7 +247,7 @@ class Store(Protocol):
     def counts(self, query: Query) -> list[Count]: ...
 
     def expiring(self, states: Sequence[State], within: float, limit: int) -> list[Job]:
-        """For each state, the first `limit` jobs to expire no later than `within` from now."""
+        """For each of these unfinished states, the first `limit` jobs to expire no later than `within` from now."""
 
     def waiters(self, lines: Mapping[str, int]) -> list[Job]:
         """For each line, that many of its jobs, in the order of a claim."""
@@ -267,7 +268,7 @@ class Store(Protocol):
         """Rising ids for `Changes.new_jobs`, from the same series as those of `insert`."""
 
     def commit(self, changes: Changes) -> None:
-        """Write all of the changes, or none and raise `Conflict`.
+        """Write all of the changes, or none and raise `Conflict`. It never waits long for another writer.
 
         It is a conflict if a job or record does not have the version that was read, if a new entry
         exists, or if two unfinished jobs would share a `unique_key`. A final job is never in
