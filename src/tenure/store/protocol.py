@@ -195,7 +195,7 @@ class Store(Protocol):
         """Which database this is, with no password."""
 
     def migrate(self) -> list[int]:
-        """Bring the schema up to date and return the versions applied. Of racing callers, one applies each."""
+        """Update the schema and return the versions applied. Of racing callers, one applies each."""
 
     def migration_script(self) -> str:
         """What `migrate` runs on an empty database. This does not connect."""
@@ -247,7 +247,7 @@ class Store(Protocol):
     def counts(self, query: Query) -> list[Count]: ...
 
     def expiring(self, states: Sequence[State], within: float, limit: int) -> list[Job]:
-        """For each of these unfinished states, the first `limit` jobs to expire no later than `within` from now."""
+        """For each unfinished state given, the first `limit` jobs to expire by `within` from now."""
 
     def waiters(self, lines: Mapping[str, int]) -> list[Job]:
         """For each line, that many of its jobs, in the order of a claim."""
@@ -268,11 +268,12 @@ class Store(Protocol):
         """Rising ids for `Changes.new_jobs`, from the same series as those of `insert`."""
 
     def commit(self, changes: Changes) -> None:
-        """Write all of the changes, or none and raise `Conflict`. It never waits long for another writer.
+        """Write all of the changes, or none and raise `Conflict`.
 
         It is a conflict if a job or record does not have the version that was read, if a new entry
         exists, or if two unfinished jobs would share a `unique_key`. A final job is never in
-        `changes.jobs` unless it becomes unfinished again.
+        `changes.jobs` unless it becomes unfinished again. Another writer in the way may count as a
+        conflict too.
         """
 
     def purge(self, state: State, age: float, limit: int) -> int:
