@@ -7,6 +7,10 @@ from tenure.api.context import Context, Permanent, Snooze, current
 from tenure.api.handle import JobHandle
 from tenure.api.health import Health
 from tenure.api.queues import QueueSnapshot
+from tenure.api.schedules import ScheduleRun, ScheduleSnapshot
+from tenure.api.ticks import TickReport
+from tenure.model.calendar import next_runs
+from tenure.errors import RunInProgress, ScheduleNotFound
 from tenure.api.snapshot import Attempt, JobSnapshot
 from tenure.api.task import Call, Task, task
 from tenure.api.workers import WorkerSnapshot
@@ -69,4 +73,10 @@ __all__ = [
     "WorkerSnapshot",
     "current",
     "task",
+    "next_runs",
+    "RunInProgress",
+    "ScheduleNotFound",
+    "ScheduleRun",
+    "ScheduleSnapshot",
+    "TickReport",
 ]

@@ -71,3 +71,20 @@ class JobCancelled(JobEnded):
 
 class Stopped(TenureError):
     """Raised in a handler by `current().check()` once the attempt has been told to stop."""
+
+
+class ScheduleNotFound(TenureError, LookupError):
+    def __str__(self) -> str:
+        return f"There is no schedule {self.args[0]!r}."
+
+
+class RunInProgress(TenureError):
+    """A schedule that skips overlaps was triggered while one of its runs is unfinished."""
+
+    def __init__(self, schedule: str, job_id: int) -> None:
+        super().__init__(schedule, job_id)
+        self.schedule = schedule
+        self.id = job_id
+
+    def __str__(self) -> str:
+        return f"A run of the schedule {self.schedule!r} is in progress (job {self.id}), so none was started."

@@ -18,21 +18,23 @@ from tenure.api.context import Context
 from tenure.api.enqueue import Enqueue
 from tenure.api.handle import JobHandle
 from tenure.api.jobs import Jobs
-from tenure.api.options import TaskOptions, flag, refuse_unknown
+from tenure.api.options import TaskOptions, flag
 from tenure.api.queues import Queues
 from tenure.api.task import Call, Declaration, Decorator, Task, declare
+from tenure.api.schedules import Schedules
+from tenure.api.ticks import TickOptions, TickReport
 from tenure.api.workers import Workers
 from tenure.errors import ConfigurationError
 from tenure.model.codec import Codec
 from tenure.model.job import State
-from tenure.model.text import whole_number
+from tenure.model.text import refuse_unknown, whole_number
 from tenure.model.times import Duration, seconds
 from tenure.rules import expiry, retention
 from tenure.rules.backlog import Backlog, expiring_jobs
 from tenure.store import urls
 from tenure.store.awaiting import carry
 from tenure.store.protocol import Store
-from tenure.threads import to_async
+from tenure.threads import in_thread, to_async
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -85,6 +87,7 @@ class App:
         self.enqueue_hooks: list[Callable[[Call[Any]], object]] = []
         self.jobs = Jobs(self)
         self.queues = Queues(self)
+        self.schedules = Schedules(self)
         self.workers = Workers(self)
         self._url = _anchored(url) if url else None
         self._migrate = flag(migrate, "migrate")
@@ -179,6 +182,20 @@ class App:
     def migrate(self) -> list[int]:
         """Create or upgrade the schema, and return the versions that were applied."""
         return self.store.migrate()
+
+    def tick(self, **options: Unpack[TickOptions]) -> TickReport:
+        """Fire due schedules, sweep, purge, and run jobs here until nothing is due or the budget is spent."""
+        from tenure.worker.tick import tick
+
+        return tick(self, options)
+
+    async def atick(self, **options: Unpack[TickOptions]) -> TickReport:
+        """As `tick`, and async handlers run on the caller's event loop."""
+        import asyncio
+
+        from tenure.worker.tick import tick
+
+        return await in_thread(tick, self, options, asyncio.get_running_loop())
 
     def sweep(self, max_recoveries: int = 3) -> int:
         """Recover every job whose lease has run out, and return their number."""

@@ -1,6 +1,7 @@
 """What a handler sees of its own attempt, and how it says what should happen next."""
 
 from contextvars import ContextVar
+from datetime import datetime
 from typing import Any
 
 from tenure.model.times import Duration, seconds
@@ -49,6 +50,11 @@ class Context:
     @property
     def meta(self) -> dict[str, Any]:
         return {}
+
+    @property
+    def scheduled_for(self) -> datetime | None:
+        """The slot that this job is the run of, if a schedule made it."""
+        return None
 
     @property
     def resources(self) -> Any:

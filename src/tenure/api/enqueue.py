@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterable
 from itertools import islice
 from typing import TYPE_CHECKING, Any
@@ -11,7 +12,10 @@ from msgspec import structs
 from tenure.api.handle import JobHandle
 from tenure.api.options import META
 from tenure.api.task import Call
-from tenure.errors import ConfigurationError, InvalidValue
+from tenure.errors import ConfigurationError, InvalidValue, StoreError
+from tenure.rules import expiry
+from tenure.rules.backlog import BATCH
+from tenure.rules.transact import transact_each
 from tenure.model.job import Template, read_spec, to_json
 from tenure.store.protocol import Batch
 
@@ -66,7 +70,15 @@ class Enqueue:
         ]
         for position in inserted.existing:
             handles[position].created = False
+        if self.connection is None and any(batch.template.review for batch in self._batches):
+            self._review([handle.id for handle in handles])
         return handles
+
+    def _review(self, ids: list[int]) -> None:
+        """Supersede older jobs now. The jobs are stored, so if this fails, a worker does it instead."""
+        with contextlib.suppress(StoreError):
+            for start in range(0, len(ids), BATCH):
+                transact_each(self._app.store, ids[start : start + BATCH], expiry.advance)
 
 
 def with_meta(app: App, call: Call[Any]) -> Template:

@@ -3,7 +3,10 @@
 from tenure.api.snapshot import worker_name
 from tenure.model.job import Job, State
 from tenure.model.times import describe
-from tenure.rules import presence
+from tenure.model.keys import Holders
+from tenure.model.rates import Starts
+from tenure.rules import gates, presence
+from tenure.rules.transaction import Transaction
 from tenure.store.protocol import PAUSE, Store
 
 
@@ -21,7 +24,32 @@ def explain(store: Store, job: Job) -> str:
         if job.status.failures:
             return f"It is scheduled for a retry in {wait}, after failure {job.status.failures}: {job.error}"
         return f"It is scheduled to run in {wait}."
-    return _due(store, job, now)
+    return _blocked(store, job, now) if job.state is State.BLOCKED else _due(store, job, now)
+
+
+def _blocked(store: Store, job: Job, now: float) -> str:
+    spec, tx = job.spec, Transaction(store)
+    if job.line is None:
+        return f"{worker_name(job.worker)} is checking whether its key and rate limit let it start."
+    if spec.limit:
+        holders = tx.value_or((gates.KEY, job.key or ""), Holders)
+        named = f"the concurrency key {job.key!r}"
+        if not holders.room(spec.limit) and job.id not in holders.limits:
+            ids = ", ".join(map(str, list(holders.limits)[:5])) + ", ..." * (len(holders.limits) > 5)
+            limit = min([spec.limit, *holders.limits.values()])
+            return (
+                f"It waits for {named} (limit {limit}), held by job{'s' * (len(holders.limits) > 1)} {ids}."
+            )
+        if spec.ordered and (oldest := store.oldest({job.key or "": 1})) and oldest[0].id != job.id:
+            return f"It waits its turn for {named}, behind job {oldest[0].id}, which is {oldest[0].state}."
+    if spec.rate:
+        starts = tx.value_or((gates.RATE, spec.rate_key), Starts)
+        if not starts.room(spec.rate, now):
+            return (
+                f"It waits for the rate limit {spec.rate_key!r} ({spec.rate[0]:,} per {describe(spec.rate[1])}), "
+                f"which has room again in {describe((starts.next_change(now) or now) - now)}."
+            )
+    return f"It is in line for {job.key!r}, behind a job that has been queued and has not started yet."
 
 
 def _running(job: Job, now: float) -> str:

@@ -7,7 +7,6 @@ from typing import Any, TypedDict
 import msgspec
 
 from tenure.api.handle import job_id
-from tenure.api.options import refuse_unknown
 from tenure.errors import ConfigurationError, InvalidValue
 from tenure.model import text
 from tenure.model.codec import encode_json
@@ -36,7 +35,7 @@ class Selection:
     """A checked filter."""
 
     def __init__(self, store: Store, ids: Any, given: Filter) -> None:
-        refuse_unknown(given, Filter.__optional_keys__ | {"ids"}, "filter")
+        text.refuse_unknown(given, Filter.__optional_keys__ | {"ids"}, "filter")
         values: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
         self.store = store
         self.query = query = Query()

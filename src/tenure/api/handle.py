@@ -23,7 +23,7 @@ R_co = TypeVar("R_co", covariant=True)
 
 class JobHandle(Struct, Generic[R_co], eq=False):
     _app: App
-    _declaration: Declaration
+    _declaration: Declaration | None
     id: int
     created: bool
     """Whether the enqueue that returned this handle made the job."""
@@ -92,7 +92,11 @@ class JobHandle(Struct, Generic[R_co], eq=False):
         return str(self.id)
 
     def __repr__(self) -> str:
-        return f"<Job {self.id} of {self._declaration.options.name}>"
+        return (
+            f"<Job {self.id} of {self._declaration.options.name}>"
+            if self._declaration
+            else f"<Job {self.id}>"
+        )
 
 
 def job_id(value: Any) -> int:

@@ -2,6 +2,8 @@
 
 from msgspec import Struct
 
+from tenure.api import ticks
+from tenure.api.ticks import TickReport
 from tenure.api.workers import WorkerSnapshot, live_workers
 from tenure.model.job import State
 from tenure.model.times import describe
@@ -9,6 +11,7 @@ from tenure.store.protocol import PAUSE, Count, Query, Store
 
 PAST_DUE = 300.0
 """A job is past due once it has been due for this long without starting."""
+TICK_GAP = 600.0
 
 
 class Health(Struct, frozen=True):
@@ -18,6 +21,7 @@ class Health(Struct, frozen=True):
     nodes: list[WorkerSnapshot]
     leaders: dict[str, str]
     """The name of each role's holder."""
+    last_tick: TickReport | None
     paused: bool
     paused_queues: list[str]
     past_due: int
@@ -29,19 +33,28 @@ class Health(Struct, frozen=True):
 def check(store: Store) -> Health:
     now = store.now()
     nodes = live_workers(store, now)
+    past_ticks = ticks.recent(store)
+    # Ticks serve their queues as a worker would, so long as they keep coming.
+    servers = [(node.queues, node.tasks) for node in nodes]
+    servers += [
+        (t.report.queues, t.tasks) for t in past_ticks if now - t.report.started_at.timestamp() < TICK_GAP
+    ]
     paused = {record.name for record in store.records(PAUSE)}
     queued = store.counts(Query(states=[State.QUEUED]))
-    unserved_queues = sorted({count.queue for count in queued if not _serving(nodes, count)})
+    unserved_queues = sorted({count.queue for count in queued if not _tasks_served(servers, count)})
     unserved_tasks = sorted(
-        {c.task for c in queued if not any(c.task in n.tasks for n in _serving(nodes, c))}
+        {count.task for count in queued if count.task not in _tasks_served(servers, count)}
     )
     late = store.counts(Query(states=[State.QUEUED, State.SCHEDULED], due_before=now - PAST_DUE))
     late = [count for count in late if not paused & {"", count.queue}]
     past_due = sum(count.jobs for count in late)
 
     problems = []
-    if not nodes:
-        problems.append("No worker is running.")
+    if not servers:
+        last = past_ticks and f"was {describe(now - past_ticks[-1].report.started_at.timestamp())} ago"
+        problems.append(
+            f"No worker is running, and the last tick {last}." if last else "No worker is running."
+        )
     else:
         problems += [f"No worker serves the queue {name!r}, which has jobs." for name in unserved_queues]
         unknown = {count.task for count in queued if count.queue not in unserved_queues} & {*unserved_tasks}
@@ -63,6 +76,7 @@ def check(store: Store) -> Health:
         problems=problems,
         nodes=nodes,
         leaders={role: node.name for node in nodes for role in node.roles},
+        last_tick=past_ticks[-1].report if past_ticks else None,
         paused="" in paused,
         paused_queues=sorted(paused - {""}),
         past_due=past_due,
@@ -71,5 +85,5 @@ def check(store: Store) -> Health:
     )
 
 
-def _serving(nodes: list[WorkerSnapshot], count: Count) -> list[WorkerSnapshot]:
-    return [node for node in nodes if node.queues is None or count.queue in node.queues]
+def _tasks_served(servers: list[tuple[list[str] | None, list[str]]], count: Count) -> set[str]:
+    return {task for queues, tasks in servers if queues is None or count.queue in queues for task in tasks}

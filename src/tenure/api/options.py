@@ -5,20 +5,24 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 from msgspec import Struct, structs
 
+from tenure.api.schedule_options import ScheduleOptions
 from tenure.errors import ConfigurationError
 from tenure.model import backoff, text, times
 from tenure.model.backoff import Backoff, Curve
 from tenure.model.codec import Codec
+from tenure.model.keys import KeyRule
+from tenure.model.rates import Rate, read_rate
 from tenure.model.times import Duration
 
 if TYPE_CHECKING:
     from tenure.api.task import Task
 
 MOST_TAGS = 32
+MOST_HOLDERS = 100_000
 
 
 class SharedOptions(TypedDict, total=False):
@@ -32,9 +36,19 @@ class SharedOptions(TypedDict, total=False):
     on_success: Task[..., Any] | None
     on_failure: Task[..., Any] | None
     on_cancel: Task[..., Any] | None
+    concurrency_key: KeyRule | None
+    concurrency_limit: int | None
+    ordered: bool
+    unique: bool | KeyRule
+    unique_until: Literal["finish", "start"]
+    supersede: bool
+    debounce: Duration | None
+    debounce_max: Duration | None
+    rate_limit: str | None
+    rate_key: KeyRule | None
 
 
-class TaskOptions(SharedOptions, total=False):
+class TaskOptions(SharedOptions, ScheduleOptions, total=False):
     name: str
 
 
@@ -58,6 +72,16 @@ class Options(Struct, frozen=True):
     on_success: Task[..., Any] | None = None
     on_failure: Task[..., Any] | None = None
     on_cancel: Task[..., Any] | None = None
+    concurrency_key: KeyRule | None = None
+    concurrency_limit: int | None = None
+    ordered: bool = False
+    unique: bool | KeyRule = False
+    unique_until: str = "finish"
+    supersede: bool = False
+    debounce: float | None = None
+    debounce_max: float | None = None
+    rate_limit: Rate | None = None
+    rate_key: KeyRule | None = None
     delay: float | None = None
     run_at: float | None = None
     tags: tuple[str, ...] = ()
@@ -96,6 +120,15 @@ def _backoff(value: Any, what: str) -> object:
     return value
 
 
+def _key_rule(value: object, what: str) -> object:
+    if not callable(value) and not (isinstance(value, str) and value):
+        raise ConfigurationError(
+            f"{what}={value!r:.60} must be a format string over the arguments, such as 'user:{{user_id}}', "
+            "or a function of them."
+        )
+    return value
+
+
 def _tags(value: Any, what: str) -> tuple[str, ...]:
     several = isinstance(value, Iterable) and not isinstance(value, str)
     tags = tuple(dict.fromkeys(text.name(tag, "tag") for tag in (value if several else [value])))
@@ -116,6 +149,16 @@ _CHECKS: dict[str, Callable[[Any, str], object]] = {
     "on_success": _hook,
     "on_failure": _hook,
     "on_cancel": _hook,
+    "concurrency_key": _key_rule,
+    "concurrency_limit": lambda value, what: text.whole_number(value, what, 1, MOST_HOLDERS),
+    "ordered": flag,
+    "unique": lambda value, what: value if isinstance(value, bool) else _key_rule(value, what),
+    "unique_until": lambda value, what: text.choice(value, what, ["finish", "start"]),
+    "supersede": flag,
+    "debounce": times.positive_seconds,
+    "debounce_max": times.positive_seconds,
+    "rate_limit": read_rate,
+    "rate_key": _key_rule,
     "delay": times.seconds,
     "run_at": times.timestamp,
     "tags": _tags,
@@ -126,7 +169,7 @@ _DEFAULTS = Options()
 
 
 def updated(options: Options, given: Mapping[str, Any], allowed: Collection[str]) -> Options:
-    refuse_unknown(given, allowed)
+    text.refuse_unknown(given, allowed)
     checked = {
         name: None if value is None and getattr(_DEFAULTS, name) is None else _CHECKS[name](value, name)
         for name, value in given.items()
@@ -136,13 +179,3 @@ def updated(options: Options, given: Mapping[str, Any], allowed: Collection[str]
     if "delay" in checked or "run_at" in checked:
         checked = {"delay": None, "run_at": None} | checked
     return structs.replace(options, **checked)
-
-
-def refuse_unknown(given: Iterable[str], allowed: Collection[str], what: str = "option") -> None:
-    for name in given:
-        if name not in allowed:
-            import difflib
-
-            close = difflib.get_close_matches(str(name), allowed, n=1)
-            hint = f"Did you mean {close[0]!r}?" if close else f"There are: {', '.join(sorted(allowed))}."
-            raise ConfigurationError(f"There is no {what} {name!r:.60} here. {hint}")

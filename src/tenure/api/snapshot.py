@@ -60,6 +60,10 @@ class JobSnapshot(Struct, frozen=True):
     started_at: datetime | None
     finished_at: datetime | None
     deadline_at: datetime | None
+    concurrency_key: str | None
+    unique_key: str | None
+    schedule: str | None
+    scheduled_for: datetime | None
     parent: int | None
     attempts: list[Attempt]
     """Oldest first. `jobs.list` leaves this empty."""
@@ -90,6 +94,10 @@ def snapshot(job: Job, result: Codec, entries: Sequence[Entry] | None = None) ->
         started_at=optional_moment(job.started_at),
         finished_at=optional_moment(job.finished_at),
         deadline_at=optional_moment(job.deadline_at),
+        concurrency_key=job.key if job.spec.limit else None,
+        unique_key=job.unique_key,
+        schedule=job.spec.schedule,
+        scheduled_for=optional_moment(job.spec.scheduled_for),
         parent=job.parent,
         attempts=[]
         if entries is None

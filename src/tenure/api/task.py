@@ -12,6 +12,10 @@ from typing import TYPE_CHECKING, Any, Generic, ParamSpec, Protocol, Self, TypeV
 
 import msgspec
 
+from tenure.api import flow_control
+from tenure.api.flow_control import FlowControl
+from tenure.api.schedule_options import ScheduleOptions, read_schedule
+from tenure.model import text
 from tenure.api.handle import JobHandle, job_id
 from tenure.api.options import CallOptions, Options, TaskOptions, updated
 from tenure.api.templates import template_of
@@ -63,6 +67,10 @@ class Declaration:
             type(function).__call__
         )
         self.scope: Mapping[str, Any] | None = None
+        self.is_workflow = False
+        self.parameters = list(inspect.signature(function).parameters)
+        self.schedule: dict[str, Any] = {}
+        """The options of the schedule that it declares, if any."""
         self._implied: dict[str, Any] = {}
 
     def annotate(self, parameter: str, annotation: Any) -> None:
@@ -91,6 +99,13 @@ class Task(Generic[P, R_co]):
         self.options = options
         self.name = options.name
         self._template = template_of(options, declaration.options)
+        self._keys: FlowControl | None = None
+        """Set if each call has keys of its own."""
+        if flow_control.is_used(options):
+            keys = FlowControl(
+                options, self._template, declaration.parameters, workflow=declaration.is_workflow
+            )
+            self._keys, self._template = (keys, self._template) if keys.varies else (None, keys.template({}))
 
     @property
     def app(self) -> App:
@@ -115,7 +130,11 @@ class Task(Generic[P, R_co]):
     def prepare(self, /, *args: P.args, **kwargs: P.kwargs) -> Call[R_co]: ...
     def prepare(self, /, *args: Any, **kwargs: Any) -> Call[Any]:
         """Check the arguments and make a `Call`, for `app.enqueue_many`."""
-        return Call(self, self._template, self.declaration.signature.encode_call(args, kwargs))
+        signature = self.declaration.signature
+        encoded = signature.encode_call(args, kwargs)
+        if self._keys is None:
+            return Call(self, self._template, encoded)
+        return Call(self, self._keys.template(signature.with_defaults(signature.bind(args, kwargs))), encoded)
 
     @overload
     def enqueue(
@@ -150,6 +169,10 @@ class Task(Generic[P, R_co]):
         fits = annotation in (Outcome, Any, inspect.Parameter.empty) or str(annotation).endswith("Outcome")
         if not fits or any(other.default is other.empty for other in parameters[1:]):
             raise ConfigurationError(f"To be a hook, {self.name} must take one argument, a tenure.Outcome.")
+        if self._keys or self.options.unique:
+            raise ConfigurationError(
+                f"To be a hook, {self.name} cannot be unique, or have a key from its argument."
+            )
         if annotation is inspect.Parameter.empty:
             self.declaration.annotate(parameters[0].name, Outcome)
         return Hook(self._template, parameters[0].name)
@@ -175,7 +198,10 @@ def declare(
     function: Callable[..., Any] | None, given: Mapping[str, Any], register: Callable[[Task[..., Any]], None]
 ) -> Any:
     """The work of `@task` and `@app.task`, with or without parentheses."""
-    options = updated(Options(), given, TaskOptions.__optional_keys__)
+    text.refuse_unknown(given, TaskOptions.__optional_keys__)
+    timing = {k: v for k, v in given.items() if k in ScheduleOptions.__optional_keys__ and v is not None}
+    own = {k: v for k, v in given.items() if k not in ScheduleOptions.__optional_keys__}
+    options = updated(Options(), own, TaskOptions.__optional_keys__)
     scope = sys._getframe(2).f_locals  # so that annotations may name classes that are local to a function
 
     def decorate(function: Callable[..., Any]) -> Task[..., Any]:
@@ -192,11 +218,25 @@ def declare(
             if not isinstance(error.__cause__, NameError):  # the name may be defined further down
                 raise
         declared: Task[..., Any] = Task(declaration, named)
+        if timing:
+            read_schedule((Template(named.queue, named.name), "{}"), timing)
+            _require_no_arguments(declaration)
+            declaration.schedule = timing
         functools.update_wrapper(declared, function, updated=())
         register(declared)
         return declared
 
     return decorate if function is None else decorate(function)
+
+
+def _require_no_arguments(declaration: Declaration) -> None:
+    try:
+        inspect.signature(declaration.function).bind(*[None] * declaration.is_workflow)
+    except TypeError:
+        raise ConfigurationError(
+            f"{declaration.options.name} declares a schedule, so it must work with no arguments. "
+            "To pass some, use app.schedules.put(name, task.prepare(...), ...)."
+        ) from None
 
 
 def _default_name(function: Callable[..., Any]) -> str:

@@ -66,4 +66,5 @@ def live_workers(store: Store, now: float) -> list[WorkerSnapshot]:
             seen_at=moment(node.seen_at),
         )
         for node in presence.live_nodes(store, now)
+        if not node.tick
     ]

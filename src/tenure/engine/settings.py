@@ -8,7 +8,7 @@ from typing import Any, TypedDict
 
 from msgspec import Struct
 
-from tenure.api.options import flag, refuse_unknown
+from tenure.api.options import flag
 from tenure.errors import ConfigurationError
 from tenure.model import text
 from tenure.model.times import Duration, positive_seconds, seconds
@@ -59,10 +59,11 @@ class Settings(Struct, frozen=True):
     max_jobs: int | None
     max_memory: int | None
     node_name: str
+    tick: bool = False
 
 
 def read_settings(options: WorkerOptions) -> Settings:
-    refuse_unknown(options, WorkerOptions.__optional_keys__)
+    text.refuse_unknown(options, WorkerOptions.__optional_keys__)
     given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
 
     def period(name: str, default: float) -> float:

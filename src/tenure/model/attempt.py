@@ -22,6 +22,8 @@ class Verdict(StrEnum):
     """Its process died, or its lease ran out."""
     RELEASED = "released"
     """A worker gave it back, as in a drain."""
+    UNSTARTED = "unstarted"
+    """It was claimed and given back, which is not an attempt at all."""
     EVICTED = "evicted"
     """Its process was replaced because another job there would not stop."""
 

@@ -6,7 +6,7 @@ texts that a store only keeps: its `Spec`, fixed at enqueue, and its `Status`, w
 
 from enum import StrEnum
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
@@ -39,6 +39,7 @@ class Reason(StrEnum):
     DEADLINE = "deadline"
     DEAD_LETTER = "dead_letter"
     CANCELLED = "cancelled"
+    SUPERSEDED = "superseded"
     DELETED = "deleted"
 
 
@@ -107,6 +108,18 @@ class Spec(Struct, omit_defaults=True):
     keep: bool = True
     hooks: dict[State, Hook] = {}
     meta: dict[str, Any] = {}
+    limit: int = 0
+    """How many may hold its concurrency key at once. Zero if it has none."""
+    ordered: bool = False
+    keeps_key: bool = False
+    """It holds its key between attempts too, as a workflow does."""
+    supersede: bool = False
+    debounce_max: float | None = None
+    rate: tuple[int, float] | None = None
+    rate_key: str = ""
+    unique_until_start: bool = False
+    schedule: str | None = None
+    scheduled_for: float | None = None
     damaged: bool = False
     """The stored text could not be read. The job fails when it is run."""
 
@@ -115,6 +128,16 @@ class Progress(Struct, frozen=True):
     done: int | float
     total: int | float | None = None
     message: str | None = None
+
+
+class Wait(Struct, omit_defaults=True):
+    """One thing that a suspended workflow waits for."""
+
+    step: str
+    kind: Literal["signal", "sleep", "children", "retry"]
+    until: float | None = None
+    signal: str | None = None
+    hold_key: bool = True
 
 
 class Status(Struct, omit_defaults=True):
@@ -130,6 +153,12 @@ class Status(Struct, omit_defaults=True):
     """It is still running, and will end as cancelled for this reason once its code has stopped."""
     due_at: float | None = None
     """When it was first due, once `run_at` has moved on. Its deadline counts from then."""
+    holds_key: bool = False
+    burst_since: float | None = None
+    """When the first of the debounced jobs that it stands for was enqueued."""
+    counted: bool = False
+    """Its failure has been counted against its schedule."""
+    waits: list[Wait] = []
 
 
 class Job(Struct, dict=True):

@@ -47,6 +47,24 @@ def end_attempt(job: Job, ending: Ending, now: float, max_recoveries: int) -> No
         requeue(job, now, None if ending.delay is None else now + ending.delay)
 
 
+def start(job: Job, now: float, lease: float) -> None:
+    """Start a gated job. A claim does the same for any other."""
+    job.state, job.started_at, job.expires_at = State.RUNNING, now, now + lease
+    job.attempt += 1
+
+
+def block(job: Job, line: str) -> None:
+    job.state, job.line, job.token, job.expires_at = State.BLOCKED, line, None, job.deadline_at
+
+
+def unclaim(job: Job, now: float) -> None:
+    job.attempt -= job.state is State.RUNNING
+    if job.status.cancel:
+        finish(job, State.CANCELLED, job.status.cancel, now)
+    else:
+        requeue(job, now)
+
+
 def requeue(job: Job, now: float, run_at: float | None = None) -> None:
     """Make the job wait for a worker: until `run_at`, or else in the place that it had."""
     if run_at is not None:

@@ -1,6 +1,11 @@
 """What text every store can hold: names are checked, and free text is made safe."""
 
+from collections.abc import Collection, Iterable, Sequence
+from typing import TypeVar
+
 from tenure.errors import ConfigurationError
+
+Word = TypeVar("Word", bound=str)
 
 LONGEST_NAME = 200
 
@@ -33,3 +38,20 @@ def storable(text: str, limit: int) -> str:
     if len(text) > limit:
         text = f"{text[: limit // 2]} [{len(text) - limit:,} characters cut] {text[-limit // 2 :]}"
     return text.encode(errors="backslashreplace").decode().replace("\0", "\\x00")
+
+
+def refuse_unknown(given: Iterable[str], allowed: Collection[str], what: str = "option") -> None:
+    for name in given:
+        if name not in allowed:
+            import difflib
+
+            close = difflib.get_close_matches(str(name), allowed, n=1)
+            hint = f"Did you mean {close[0]!r}?" if close else f"There are: {', '.join(sorted(allowed))}."
+            raise ConfigurationError(f"There is no {what} {name!r:.60} here. {hint}")
+
+
+def choice(value: object, what: str, choices: Sequence[Word]) -> Word:
+    for word in choices:
+        if isinstance(value, str) and value.strip().lower() == word:
+            return word
+    raise ConfigurationError(f"{what}={value!r:.60} must be one of: {', '.join(choices)}.")

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from tenure.model import lifecycle
 from tenure.model.job import Job, Reason
+from tenure.rules import unique
 from tenure.rules.transaction import Transaction
 
 
@@ -24,10 +25,16 @@ def delete(tx: Transaction, jobs: Sequence[Job]) -> int:
 
 
 def retry(tx: Transaction, jobs: Sequence[Job]) -> int:
+    """A unique job stays as it is while it has an unfinished twin, which will do its work."""
+    taken = set(unique.holders(tx, (job.unique_key for job in jobs)))
+    revived = 0
     for job in jobs:
-        lifecycle.revive(job, tx.now)
-        tx.save(job)
-    return len(jobs)
+        if job.unique_key is None or job.unique_key not in taken or not job.final:
+            taken.add(job.unique_key)
+            lifecycle.revive(job, tx.now)
+            tx.save(job)
+            revived += 1
+    return revived
 
 
 def reschedule(tx: Transaction, jobs: Sequence[Job], run_at: float | None, delay: float) -> int:

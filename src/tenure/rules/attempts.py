@@ -22,8 +22,11 @@ def settle(
 
 
 def _end(tx: Transaction, job: Job, ending: Ending, max_recoveries: int) -> None:
-    lifecycle.end_attempt(job, ending, tx.now, max_recoveries)
     tx.save(job)
+    if ending.verdict is Verdict.UNSTARTED:
+        lifecycle.unclaim(job, tx.now)
+        return
+    lifecycle.end_attempt(job, ending, tx.now, max_recoveries)
     if job.state is not State.SUCCEEDED:
         verdict = Verdict.CANCELLED if job.state is State.CANCELLED else ending.verdict
         past = PastAttempt(verdict, job.worker, job.started_at, tx.now, ending.error, ending.traceback)

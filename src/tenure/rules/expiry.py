@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from tenure.model import lifecycle
 from tenure.model.attempt import Ending, Verdict
 from tenure.model.job import UNFINISHED, Job, State
-from tenure.rules import attempts
+from tenure.rules import attempts, supersede
 from tenure.rules.transaction import Transaction
 
 TIMED = tuple(state for state in UNFINISHED if state is not State.RUNNING)
@@ -22,9 +22,11 @@ def _expired(tx: Transaction, ids: Sequence[int], states: Sequence[State]) -> li
 
 def advance(tx: Transaction, ids: Sequence[int]) -> list[Job]:
     jobs = _expired(tx, ids, TIMED)
+    supersede.apply(tx, jobs)
     for job in jobs:
-        lifecycle.requeue(job, tx.now)
-        tx.save(job)
+        if not job.final:
+            lifecycle.requeue(job, tx.now)
+            tx.save(job)
     return jobs
 
 

@@ -8,10 +8,13 @@ from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
+from tenure.model.schedule import Schedule
 from tenure.rules.transaction import Transaction, decode
 from tenure.store.protocol import Store
 
 NODE = "node"
+TICK = "tick"
+"""The kind of record that holds the last tick's report, for each set of queues."""
 ROLE = "role"
 SCHEDULER = "scheduler"
 SWEEPER = "sweeper"
@@ -31,6 +34,9 @@ class Node(Struct):
     draining: bool = False
     stuck: list[int] = []
     stalled: list[str] = []
+    tick: bool = False
+    schedules: dict[str, Schedule] = {}
+    """Those that its tasks declare, if it is scheduling."""
 
 
 class Role(Struct):

@@ -11,7 +11,7 @@ from tenure.store.protocol import Store
 
 BATCH = 1000
 
-_EXPIRING_RECORDS = (presence.NODE,)
+_EXPIRING_RECORDS = (presence.NODE, presence.TICK)
 """The kinds of record that are deleted when they are due."""
 
 

@@ -38,7 +38,7 @@ class Transaction:
         self.store = store
         self._now: float | None = None
         self._jobs: dict[int, Job | None] = {}
-        self._read_as: dict[int, State] = {}
+        self._read_as: dict[int, tuple[State, str | None]] = {}
         self._saved: dict[int, Job] = {}
         self._deleted: dict[int, Job] = {}
         self._fresh: list[Job] = []
@@ -86,7 +86,7 @@ class Transaction:
             known = self._jobs.get(job.id)
             if known is None:
                 known = self._jobs[job.id] = job
-                self._read_as[job.id] = job.state
+                self._read_as[job.id] = job.state, job.line
             adopted.append(known)
         return adopted
 
@@ -94,11 +94,22 @@ class Transaction:
         return self.adopt(self.store.find(query, limit, newest_first=newest_first))
 
     def read_as(self, job: Job) -> State:
-        return self._read_as[job.id]
+        return self._read_as[job.id][0]
 
-    def save(self, job: Job) -> None:
+    def read_line(self, job: Job) -> str | None:
+        return self._read_as[job.id][1]
+
+    def save(self, job: Job, *, quietly: bool = False) -> None:
+        """`quietly` says that nothing follows from this write."""
         self._saved[job.id] = job
-        self._fresh.append(job)
+        if not quietly:
+            self._fresh.append(job)
+
+    def saved(self) -> list[Job]:
+        return list(self._saved.values())
+
+    def added(self) -> list[Job]:
+        return self._new
 
     def newly_saved(self) -> list[Job]:
         """The jobs that were saved since this was last called."""
@@ -124,6 +135,25 @@ class Transaction:
             self._values[key] = decode(self._records[key], kind)
         value: T | None = self._values[key]
         return value
+
+    def value_or(self, key: RecordKey, kind: type[T]) -> T:
+        """The value, or a new empty one that later reads will share."""
+        value = self._values[key] = self.value(key, kind) or kind()
+        return value
+
+    def exists(self, key: RecordKey) -> bool:
+        """Whether the record was there when it was read. It must have been loaded, as for `due_at`."""
+        return self._records[key].version != 0
+
+    def due_at(self, key: RecordKey) -> float | None:
+        return self._records[key].due_at
+
+    def is_put(self, key: RecordKey) -> bool:
+        return key in self._put
+
+    def rest(self, key: RecordKey) -> None:
+        """Leave a record's text as it is, even if it is damaged, and make it no longer due."""
+        self.put(key, msgspec.Raw(self._records[key].value or ""))
 
     def adopt_records(self, records: Sequence[Record]) -> None:
         for record in records:

@@ -8,6 +8,7 @@ import math
 import random
 import time
 import traceback
+from datetime import datetime
 from functools import lru_cache
 from types import CoroutineType
 from typing import TYPE_CHECKING, Any
@@ -83,6 +84,10 @@ class Execution(Context):
         if self._meta is None:
             self._meta = read_spec(self.job.spec_json).meta  # a copy of its own
         return self._meta
+
+    @property
+    def scheduled_for(self) -> datetime | None:
+        return times.optional_moment(self.spec.scheduled_for)
 
     @property
     def resources(self) -> Any:

@@ -252,8 +252,8 @@ class Store(Protocol):
     def waiters(self, lines: Mapping[str, int]) -> list[Job]:
         """For each line, that many of its jobs, in the order of a claim."""
 
-    def oldest(self, keys: Sequence[str]) -> list[Job]:
-        """For each key, the unfinished job with the lowest id."""
+    def oldest(self, keys: Mapping[str, int]) -> list[Job]:
+        """For each key, that many of its unfinished jobs, lowest id first."""
 
     def records(self, kind: str, *, within: float | None = None, limit: int | None = None) -> list[Record]:
         """The records of a kind by name; or, earliest first, those due no later than `within` from now."""

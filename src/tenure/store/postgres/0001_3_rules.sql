@@ -51,8 +51,8 @@ end $$;
 create function tenure.oldest(keys jsonb) returns text language plpgsql as $$
 begin
     -- Asked as "key = name order by id", the planner may walk the primary key instead.
-    return json_agg(j) from jsonb_array_elements_text(keys) name, lateral (
-        select * from tenure.light_job where key >= name and key <= name order by key, id limit 1
+    return json_agg(j) from jsonb_each(keys) k (name, most), lateral (
+        select * from tenure.light_job where key >= name and key <= name order by key, id limit most::integer
     ) j;
 end $$;
 

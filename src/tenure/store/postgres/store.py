@@ -138,7 +138,7 @@ class PostgresStore:
     def waiters(self, lines: Mapping[str, int]) -> list[Job]:
         return _read(self._call("waiters", _json(lines)), list[Job])
 
-    def oldest(self, keys: Sequence[str]) -> list[Job]:
+    def oldest(self, keys: Mapping[str, int]) -> list[Job]:
         return _read(self._call("oldest", _json(keys)), list[Job])
 
     def records(self, kind: str, *, within: float | None = None, limit: int | None = None) -> list[Record]:

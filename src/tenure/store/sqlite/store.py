@@ -110,9 +110,9 @@ class SqliteStore:
         rest = "where line = ? order by priority desc, run_at, id limit ?"
         return self._db.read(lambda db: _jobs(db, rest, lines.items()))
 
-    def oldest(self, keys: Sequence[str]) -> list[Job]:
-        rest = "where key = ? and finished_at is null order by id limit 1"
-        return self._db.read(lambda db: _jobs(db, rest, [[key] for key in keys]))
+    def oldest(self, keys: Mapping[str, int]) -> list[Job]:
+        rest = "where key = ? and finished_at is null order by id limit ?"
+        return self._db.read(lambda db: _jobs(db, rest, keys.items()))
 
     def records(self, kind: str, *, within: float | None = None, limit: int | None = None) -> list[Record]:
         most = -1 if limit is None else limit

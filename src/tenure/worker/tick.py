@@ -1,0 +1,63 @@
+"""A tick: a worker's engine, run in this process until nothing is due or its budget is spent."""
+
+import asyncio
+import math
+import time
+from functools import partial
+from typing import Any, Literal
+
+from msgspec import structs
+
+from tenure.api import ticks
+from tenure.api.app import App
+from tenure.api.ticks import PastTick, TickOptions, TickReport
+from tenure.engine.budget import Budget
+from tenure.engine.engine import Engine
+from tenure.engine.settings import read_settings
+from tenure.model import text
+from tenure.model.attempt import Verdict
+from tenure.model.times import moment, positive_seconds, seconds
+from tenure.worker.hosts import Embedded
+
+BUDGET = 50.0
+_SHARE_OF_MAX_DURATION = 0.8
+"""Claiming stops by then, so that the last jobs have time to finish."""
+_FAILURES = (Verdict.FAILED, Verdict.PERMANENT, Verdict.TIMEOUT, Verdict.DEADLINE)
+
+
+def tick(app: App, options: TickOptions, loop: asyncio.AbstractEventLoop | None = None) -> TickReport:
+    started = time.monotonic()
+    text.refuse_unknown(options, TickOptions.__optional_keys__)
+    given: Any = {name: value for name, value in options.items() if value is not None}
+    budget = Budget(
+        ends_at=started + seconds(given.pop("budget", BUDGET), "budget"),
+        jobs=text.whole_number(given.pop("limit"), "limit", 0) if "limit" in given else math.inf,
+        timeouts={name: task.options.timeout for name, task in app.tasks.items()},
+    )
+    if "max_duration" in given:
+        longest = positive_seconds(given.pop("max_duration"), "max_duration")
+        budget.killed_at = started + longest
+        budget.ends_at = min(budget.ends_at, started + longest * _SHARE_OF_MAX_DURATION)
+    settings = structs.replace(read_settings(given), burst=True, tick=True, drain_timeout=math.inf)
+
+    engine = Engine(app, settings, partial(Embedded, app, loop), budget)
+    started_at = app.store.now()
+    engine.run()
+
+    verdicts, done = engine.journal.verdicts, engine.upkeep.done
+    stopped_by: Literal["idle", "budget", "limit"] = "limit" if budget.jobs <= 0 else "budget"
+    report = TickReport(
+        started_at=moment(started_at),
+        duration=time.monotonic() - started,
+        stopped_by="idle" if engine.ran_dry else stopped_by,
+        node=settings.node_name,
+        queues=settings.queues,
+        fired=done["schedules"],
+        recovered=done["sweep"],
+        purged=done["purge"],
+        ran=verdicts.total() - verdicts[Verdict.CRASHED] - verdicts[Verdict.UNSTARTED],
+        succeeded=verdicts[Verdict.SUCCEEDED],
+        failed=sum(verdicts[verdict] for verdict in _FAILURES),
+    )
+    ticks.record(app.store, PastTick(report, sorted(app.tasks)))
+    return report
