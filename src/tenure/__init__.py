@@ -4,29 +4,41 @@ from typing import TYPE_CHECKING
 
 from tenure.api.app import App
 from tenure.api.context import Context, Permanent, Snooze, current
+from tenure.api.declare import task, workflow
+from tenure.api.flow import AsyncFlow, Flow
 from tenure.api.handle import JobHandle
 from tenure.api.health import Health
 from tenure.api.queues import QueueSnapshot
 from tenure.api.schedules import ScheduleRun, ScheduleSnapshot
-from tenure.api.ticks import TickReport
-from tenure.model.calendar import next_runs
-from tenure.errors import RunInProgress, ScheduleNotFound
+from tenure.api.signal import Signal
 from tenure.api.snapshot import Attempt, JobSnapshot
-from tenure.api.task import Call, Task, task
+from tenure.api.steps import StepSnapshot, Waiting
+from tenure.api.task import Call, Task
+from tenure.api.ticks import TickReport
 from tenure.api.workers import WorkerSnapshot
 from tenure.errors import (
+    ChildCancelled,
+    ChildFailed,
     CommitInDoubt,
     ConfigurationError,
+    EffectUnknown,
     InvalidValue,
     JobCancelled,
     JobFailed,
+    JobFinished,
     JobNotFound,
+    LeaseLost,
+    RunInProgress,
+    ScheduleNotFound,
     SchemaError,
+    StepFailed,
     Stopped,
     StoreError,
     TenureError,
+    WaitTimeout,
 )
 from tenure.model.backoff import Exponential
+from tenure.model.calendar import next_runs
 from tenure.model.job import Outcome, Progress, Reason, State
 
 if TYPE_CHECKING:
@@ -44,39 +56,52 @@ else:
 
 __all__ = [
     "App",
+    "AsyncFlow",
     "Attempt",
     "Call",
+    "ChildCancelled",
+    "ChildFailed",
     "CommitInDoubt",
     "ConfigurationError",
     "Context",
+    "EffectUnknown",
     "Exponential",
+    "Flow",
     "Health",
     "InvalidValue",
     "JobCancelled",
     "JobFailed",
+    "JobFinished",
     "JobHandle",
     "JobNotFound",
     "JobSnapshot",
+    "LeaseLost",
     "Outcome",
     "Permanent",
     "Progress",
     "QueueSnapshot",
     "Reason",
-    "SchemaError",
-    "Snooze",
-    "State",
-    "Stopped",
-    "StoreError",
-    "Task",
-    "TenureError",
-    "Worker",
-    "WorkerSnapshot",
-    "current",
-    "task",
-    "next_runs",
     "RunInProgress",
     "ScheduleNotFound",
     "ScheduleRun",
     "ScheduleSnapshot",
+    "SchemaError",
+    "Signal",
+    "Snooze",
+    "State",
+    "StepFailed",
+    "StepSnapshot",
+    "Stopped",
+    "StoreError",
+    "Task",
+    "TenureError",
     "TickReport",
+    "WaitTimeout",
+    "Waiting",
+    "Worker",
+    "WorkerSnapshot",
+    "current",
+    "next_runs",
+    "task",
+    "workflow",
 ]

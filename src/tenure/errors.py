@@ -88,3 +88,58 @@ class RunInProgress(TenureError):
 
     def __str__(self) -> str:
         return f"A run of the schedule {self.schedule!r} is in progress (job {self.id}), so none was started."
+
+
+class JobFinished(TenureError):
+    """A signal was sent to a job that has already ended."""
+
+
+class LeaseLost(Stopped):
+    """This attempt no longer holds its job, so nothing was recorded. Let the transaction roll back."""
+
+    def __str__(self) -> str:
+        return f"This attempt has lost its lease on job {self.args[0]}, or has already completed it."
+
+
+class StepFailed(TenureError):
+    """A step of a workflow has failed for good. That is recorded, so a replay raises this again."""
+
+    def __init__(self, step: str, error: str | None) -> None:
+        Exception.__init__(self, step, error)
+        self.step = step
+        self.error = error
+
+    def __str__(self) -> str:
+        return f"The step {self.step!r} failed: {self.error}"
+
+
+class WaitTimeout(StepFailed):
+    """No signal came before the wait's timeout."""
+
+
+class ChildEnded(JobEnded, StepFailed):
+    def __init__(self, step: str, job_id: int, task: str, reason: str, error: str | None = None) -> None:
+        Exception.__init__(self, step, job_id, task, reason, error)
+        self.step, self.id, self.task, self.reason, self.error = step, job_id, task, reason, error
+
+
+class ChildFailed(ChildEnded, JobFailed):
+    """A workflow's child job has failed for good."""
+
+
+class ChildCancelled(ChildEnded, JobCancelled):
+    """A workflow's child job was cancelled."""
+
+
+class EffectUnknown(TenureError):
+    """An earlier `once` with this key may or may not have had its effect."""
+
+    def __init__(self, key: str, why: str) -> None:
+        super().__init__(key, why)
+        self.key = key
+
+    def __str__(self) -> str:
+        return (
+            f"It is not known whether the effect {self.key!r} happened: {self.args[1]}. "
+            f"Find out, and to let it run again, use app.effects.forget({self.key!r})."
+        )

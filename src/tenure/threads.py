@@ -35,6 +35,31 @@ class Threads:
                 self._started += 1
         self._work.put(work)
 
+    async def call(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        import asyncio
+
+        loop = asyncio.get_running_loop()
+        future: asyncio.Future[T] = loop.create_future()
+        context = contextvars.copy_context()
+
+        def deliver(setter: Callable[[Any], None], value: object) -> None:
+            if not future.done():
+                setter(value)
+
+        def work() -> None:
+            answer: tuple[Callable[[Any], None], object]
+            try:
+                answer = future.set_result, context.run(function, *args, **kwargs)
+            except BaseException as error:
+                answer = future.set_exception, error
+            try:
+                loop.call_soon_threadsafe(deliver, *answer)
+            except RuntimeError:
+                return  # the loop has closed, so nobody is waiting
+
+        self.submit(work)
+        return await future
+
     def close(self) -> None:
         for _ in range(self._started):
             self._work.put(None)
@@ -50,31 +75,7 @@ _threads = Threads("tenure-async", most=32)
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_threads.forget)
 
-
-async def in_thread(function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-    import asyncio
-
-    loop = asyncio.get_running_loop()
-    future: asyncio.Future[T] = loop.create_future()
-    context = contextvars.copy_context()
-
-    def deliver(setter: Callable[[Any], None], value: object) -> None:
-        if not future.done():
-            setter(value)
-
-    def work() -> None:
-        answer: tuple[Callable[[Any], None], object]
-        try:
-            answer = future.set_result, context.run(function, *args, **kwargs)
-        except BaseException as error:
-            answer = future.set_exception, error
-        try:
-            loop.call_soon_threadsafe(deliver, *answer)
-        except RuntimeError:
-            return  # the loop has closed, so nobody is waiting
-
-    _threads.submit(work)
-    return await future
+in_thread = _threads.call
 
 
 def to_async(function: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:

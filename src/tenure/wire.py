@@ -6,9 +6,12 @@ import msgspec
 from msgspec import Struct
 
 from tenure.model.attempt import Ending, Note, Verdict
-from tenure.store.protocol import Claimed, Done, Lease
+from tenure.store.protocol import Claimed, Done, Entry, Lease
 
 M = TypeVar("M")
+
+StepKey = tuple[int, int, str]
+"""A job's id, a token, and the name of an entry."""
 
 
 class Message(Struct, array_like=True, tag=True):
@@ -29,6 +32,15 @@ class Judge(Message):
     """This attempt timed out and its process was killed. Only a runner can work out its backoff."""
 
     job: Claimed
+
+
+class Recorded(Message):
+    answers: list[tuple[StepKey, bool]]
+    """Whether each step was recorded. If not, the lease is lost."""
+
+
+class WindDown(Message):
+    """A tick's time is up: suspend each workflow before its next step."""
 
 
 class Close(Message):
@@ -53,9 +65,11 @@ class Report(Message):
     endings: list[Ending] = []
     notes: list[Note] = []
     limits: list[Limit] = []
+    steps: list[tuple[int, Entry]] = []
+    """Each with its attempt's token."""
 
 
-ToRunner = Start | Stop | Judge | Close
+ToRunner = Start | Stop | Recorded | WindDown | Judge | Close
 ToEngine = Ready | Report
 
 _encode = msgspec.msgpack.Encoder().encode

@@ -10,18 +10,20 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from types import ModuleType
-from typing import Any, ParamSpec, TypeVar, Unpack, overload
+from typing import Any, Concatenate, ParamSpec, TypeVar, Unpack, overload
 from urllib.parse import quote
 
 from tenure.api import health
 from tenure.api.context import Context
+from tenure.api.declare import Decorator, WorkflowDecorator, declare
+from tenure.api.effects import Effects
 from tenure.api.enqueue import Enqueue
 from tenure.api.handle import JobHandle
 from tenure.api.jobs import Jobs
 from tenure.api.options import TaskOptions, flag
 from tenure.api.queues import Queues
-from tenure.api.task import Call, Declaration, Decorator, Task, declare
 from tenure.api.schedules import Schedules
+from tenure.api.task import Call, Declaration, Task
 from tenure.api.ticks import TickOptions, TickReport
 from tenure.api.workers import Workers
 from tenure.errors import ConfigurationError
@@ -86,6 +88,7 @@ class App:
         self.middlewares: list[Callable[[Context], contextlib.AbstractContextManager[None]]] = []
         self.enqueue_hooks: list[Callable[[Call[Any]], object]] = []
         self.jobs = Jobs(self)
+        self.effects = Effects(self)
         self.queues = Queues(self)
         self.schedules = Schedules(self)
         self.workers = Workers(self)
@@ -102,6 +105,16 @@ class App:
     def task(self, function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
         """Declare a task."""
         return declare(function, options, self._register)
+
+    @overload
+    def workflow(
+        self, function: Callable[Concatenate[Any, P], R], /, **options: Unpack[TaskOptions]
+    ) -> Task[P, R]: ...
+    @overload
+    def workflow(self, /, **options: Unpack[TaskOptions]) -> WorkflowDecorator: ...
+    def workflow(self, function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
+        """Declare a workflow: a task that takes a `Flow` first, and is replayed from its records."""
+        return declare(function, options, self._register, workflow=True)
 
     def include(self, *sources: str | ModuleType | Task[..., Any]) -> None:
         """Add tasks that were declared with `tenure.task`: one by one, or all those of a module."""

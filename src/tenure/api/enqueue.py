@@ -13,10 +13,10 @@ from tenure.api.handle import JobHandle
 from tenure.api.options import META
 from tenure.api.task import Call
 from tenure.errors import ConfigurationError, InvalidValue, StoreError
+from tenure.model.job import Template, read_spec, to_json
 from tenure.rules import expiry
 from tenure.rules.backlog import BATCH
 from tenure.rules.transact import transact_each
-from tenure.model.job import Template, read_spec, to_json
 from tenure.store.protocol import Batch
 
 if TYPE_CHECKING:

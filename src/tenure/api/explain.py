@@ -1,10 +1,12 @@
 """Why a job is where it is, in one sentence."""
 
+import math
+
 from tenure.api.snapshot import worker_name
-from tenure.model.job import Job, State
-from tenure.model.times import describe
+from tenure.model.job import Job, State, Wait
 from tenure.model.keys import Holders
 from tenure.model.rates import Starts
+from tenure.model.times import describe
 from tenure.rules import gates, presence
 from tenure.rules.transaction import Transaction
 from tenure.store.protocol import PAUSE, Store
@@ -19,12 +21,29 @@ def explain(store: Store, job: Job) -> str:
         return f"It {verb}{why} {describe(now - (job.finished_at or now))} ago{ending}"
     if job.state is State.RUNNING:
         return _running(job, now)
+    if (
+        job.state in (State.WAITING, State.SCHEDULED)
+        and job.status.waits
+        and (job.expires_at or math.inf) > now
+    ):
+        return f"It waits for {', and for '.join(_awaited(job, wait, now) for wait in job.status.waits[:5])}."
     if job.state is State.SCHEDULED and job.run_at > now:
         wait = describe(job.run_at - now)
         if job.status.failures:
             return f"It is scheduled for a retry in {wait}, after failure {job.status.failures}: {job.error}"
         return f"It is scheduled to run in {wait}."
     return _blocked(store, job, now) if job.state is State.BLOCKED else _due(store, job, now)
+
+
+def _awaited(job: Job, wait: Wait, now: float) -> str:
+    left = describe((wait.until or now) - now)
+    if wait.kind == "children":
+        count = job.status.pending[wait.step].left if wait.step in job.status.pending else 0
+        return f"{count:,} {'child' if count == 1 else 'children'} at the step {wait.step!r}"
+    if wait.kind == "signal":
+        limit = f", for {left} more at most" if wait.until else ""
+        return f"the signal {wait.signal!r} at the step {wait.step!r}{limit}"
+    return f"{left} more, {'to retry' if wait.kind == 'retry' else 'asleep at'} the step {wait.step!r}"
 
 
 def _blocked(store: Store, job: Job, now: float) -> str:
@@ -46,7 +65,8 @@ def _blocked(store: Store, job: Job, now: float) -> str:
         starts = tx.value_or((gates.RATE, spec.rate_key), Starts)
         if not starts.room(spec.rate, now):
             return (
-                f"It waits for the rate limit {spec.rate_key!r} ({spec.rate[0]:,} per {describe(spec.rate[1])}), "
+                f"It waits for the rate limit {spec.rate_key!r} "
+                f"({spec.rate[0]:,} per {describe(spec.rate[1])}), "
                 f"which has room again in {describe((starts.next_change(now) or now) - now)}."
             )
     return f"It is in line for {job.key!r}, behind a job that has been queued and has not started yet."

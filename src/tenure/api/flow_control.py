@@ -29,14 +29,11 @@ def is_used(options: Options) -> bool:
 
 
 class FlowControl:
-    def __init__(
-        self, options: Options, template: Template, parameters: list[str], *, workflow: bool
-    ) -> None:
+    def __init__(self, options: Options, template: Template, parameters: list[str]) -> None:
         _check(options)
         self._options = options
         self._template = template
         self._spec = read_spec(template.spec_json)
-        self._workflow = workflow
         self._key = self._maker(options.concurrency_key, "concurrency_key", parameters)
         self._rate_key = self._maker(options.rate_key, "rate_key", parameters)
         self._unique = self._maker(None if options.unique is True else options.unique, "unique", parameters)
@@ -63,7 +60,7 @@ class FlowControl:
             self._spec,
             limit=limit,
             ordered=options.ordered and limit > 0,
-            keeps_key=self._workflow and limit > 0 and (own_key is not None or options.ordered),
+            keeps_key=self._spec.workflow and limit > 0 and (own_key is not None or options.ordered),
             supersede=supersede,
             debounce_max=options.debounce and (options.debounce_max or options.debounce * DEBOUNCE_PERIODS),
             rate=options.rate_limit,

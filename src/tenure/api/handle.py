@@ -15,9 +15,11 @@ from tenure.threads import in_thread, to_async
 
 if TYPE_CHECKING:
     from tenure.api.app import App
+    from tenure.api.signal import Signal
     from tenure.api.snapshot import JobSnapshot
     from tenure.api.task import Declaration
 
+T = TypeVar("T")
 R_co = TypeVar("R_co", covariant=True)
 
 
@@ -46,6 +48,13 @@ class JobHandle(Struct, Generic[R_co], eq=False):
     def cancel(self) -> bool:
         """Cancel the job, and stop its code if it is running. False if it had already ended."""
         return self._app.jobs.cancel(self.id) == 1
+
+    def signal(self, signal: Signal[T], value: T, *, step: str | None = None) -> bool:
+        """Send a signal to this workflow. See `app.jobs.signal`."""
+        return self._app.jobs.signal(self.id, signal, value, step=step)
+
+    async def asignal(self, signal: Signal[T], value: T, *, step: str | None = None) -> bool:
+        return await in_thread(self.signal, signal, value, step=step)
 
     def get(self) -> JobSnapshot:
         return self._app.jobs.get(self.id)

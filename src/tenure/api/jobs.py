@@ -15,12 +15,14 @@ from msgspec import structs
 from tenure.api import explain
 from tenure.api.filters import PAGE, Filter, Selection
 from tenure.api.handle import job_id
+from tenure.api.signal import Signal, encode_signal
 from tenure.api.snapshot import JobSnapshot, snapshot
 from tenure.errors import ConfigurationError, Conflict, JobNotFound
 from tenure.model import text, times
-from tenure.model.job import UNFINISHED, Job, State
+from tenure.model.job import FINAL, UNFINISHED, Job, State
 from tenure.model.times import Duration
-from tenure.rules import actions
+from tenure.rules import actions, children, workflows
+from tenure.rules.backlog import Backlog, due_records
 from tenure.rules.transact import transact
 from tenure.rules.transaction import Transaction
 from tenure.store.protocol import Query
@@ -47,7 +49,9 @@ class Jobs:
     def get(self, id: Ids) -> JobSnapshot:
         """Raises `JobNotFound`."""
         job = self._load(id, payload=True)
-        return snapshot(job, self._app.result_codec(job.task), self._app.store.entries([job.id]))
+        store = self._app.store
+        children = store.counts(Query(parent=job.id)) if job.spec.workflow else []
+        return snapshot(job, self._app.result_codec(job.task), store.entries([job.id]), children)
 
     def explain(self, id: Ids) -> str:
         """One sentence on what the job is doing, or why it is not running."""
@@ -77,9 +81,43 @@ class Jobs:
         """A running job is told to stop, and becomes `cancelled` when it has."""
         return self._apply(actions.cancel, UNFINISHED, ids, filter, on_progress)
 
-    def retry(self, ids: Ids = None, *, on_progress: OnProgress = None, **filter: Unpack[Filter]) -> int:
-        """Queue failed and cancelled jobs again, with all of their retries."""
-        return self._apply(actions.retry, (State.FAILED, State.CANCELLED), ids, filter, on_progress)
+    def retry(
+        self,
+        ids: Ids = None,
+        *,
+        from_step: str | None = None,
+        on_progress: OnProgress = None,
+        **filter: Unpack[Filter],
+    ) -> int:
+        """Queue failed and cancelled jobs again, with all of their retries. A workflow forgets its failures.
+
+        With `from_step`, a workflow that is final or waiting forgets that step and all later ones.
+        """
+        if from_step is None:
+            return self._apply(actions.retry, (State.FAILED, State.CANCELLED), ids, filter, on_progress)
+        step = text.name(from_step, "from_step")
+        action = partial(actions.retry, from_step=step)
+        count = self._apply(action, (*FINAL, State.WAITING, State.SCHEDULED), ids, filter, on_progress)
+        if not count and ids is not None and (isinstance(ids, str) or not isinstance(ids, Iterable)):
+            names = [one.name for one in self.get(ids).steps]
+            if step not in names:
+                known = ", ".join(names[:20]) or "none"
+                raise ConfigurationError(
+                    f"Job {job_id(ids)} has no record of a step {step!r}. It has: {known}."
+                )
+        return count
+
+    def signal(
+        self, id: Ids, signal: Signal[Any] | str, value: Any = None, *, step: str | None = None
+    ) -> bool:
+        """Send a signal to a workflow, which keeps it until a wait takes it. Raises `JobFinished`.
+
+        With `step` it is for that one wait, and False means that the wait has already had its answer.
+        A signal may be given by name, and its value then as JSON data.
+        """
+        name, data = encode_signal(signal, value)
+        target = None if step is None else text.name(step, "step")
+        return transact(self._app.store, lambda tx: workflows.signal(tx, job_id(id), name, data, target))
 
     def run_now(self, ids: Ids = None, *, on_progress: OnProgress = None, **filter: Unpack[Filter]) -> int:
         """Make scheduled jobs due."""
@@ -112,6 +150,7 @@ class Jobs:
     acounts = to_async(counts)
     alist = to_async(list)
     acancel = to_async(cancel)
+    asignal = to_async(signal)
     aretry = to_async(retry)
     arun_now = to_async(run_now)
     areschedule = to_async(reschedule)
@@ -137,9 +176,12 @@ class Jobs:
         if ids is None:  # so that a steady stream of new jobs cannot keep this going
             query.id_below = max((job.id for job in store.find(Query(), 1, newest_first=True)), default=0) + 1
 
+        parents: set[str] = set()
+
         def one_page(tx: Transaction) -> tuple[int, int | None]:
             # A job that changes after this read makes the commit conflict, and the filter is applied again.
             page = selection.page(query, size)
+            parents.update(str(job.id) for job in page if job.spec.workflow)
             return action(tx, tx.adopt(filter(selection.matches, page))), page[-1].id if page else None
 
         total, size = 0, PAGE
@@ -155,5 +197,7 @@ class Jobs:
             if on_progress:
                 on_progress(count)
             if last is None or (query.ids and last == query.ids[-1]):
+                if parents:  # a worker would do this too, a moment later
+                    Backlog(store, due_records(store, workflows.ORPHANS), children.cancel_orphans).clear()
                 return total
             query, size = structs.replace(query, id_above=last), min(size * 2, PAGE)

@@ -7,7 +7,7 @@ from functools import reduce
 from pathlib import Path
 
 from tenure.api.app import App
-from tenure.api.task import importable_as, module_name
+from tenure.api.declare import importable_as, module_name
 from tenure.errors import ConfigurationError
 
 

@@ -35,7 +35,7 @@ T = TypeVar("T")
 class ScheduleRun(Struct, frozen=True):
     slot: datetime
     outcome: str
-    """"enqueued", "succeeded", "failed" or "cancelled"; or, if skipped, "missed", "overlap" or "duplicate"."""
+    """Its job's final state or "enqueued"; or why it has no job: "missed", "overlap" or "duplicate"."""
     job: int | None
     triggered: bool
 

@@ -7,12 +7,14 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from tenure.api.steps import StepSnapshot, Waiting, step_snapshots, waiting_for
 from tenure.errors import InvalidValue
 from tenure.model.attempt import LogLine, PastAttempt, attempt_entry, log_entry
 from tenure.model.codec import Codec
 from tenure.model.job import Job, Progress, State
+from tenure.model.steps import PREFIX, History
 from tenure.model.times import moment, optional_moment
-from tenure.store.protocol import Entry
+from tenure.store.protocol import Count, Entry
 
 
 class LogRecord(Struct, frozen=True):
@@ -65,12 +67,20 @@ class JobSnapshot(Struct, frozen=True):
     schedule: str | None
     scheduled_for: datetime | None
     parent: int | None
+    workflow: bool
+    waiting_for: list[Waiting]
+    children: dict[State, int]
+    """How many are in each state. `jobs.list` leaves this and the two below empty."""
+    steps: list[StepSnapshot]
     attempts: list[Attempt]
-    """Oldest first. `jobs.list` leaves this empty."""
+    """Oldest first."""
 
 
-def snapshot(job: Job, result: Codec, entries: Sequence[Entry] | None = None) -> JobSnapshot:
+def snapshot(
+    job: Job, result: Codec, entries: Sequence[Entry] | None = None, children: Sequence[Count] = ()
+) -> JobSnapshot:
     status = job.status
+    history = History(entry.value for entry in entries or () if entry.name.startswith(PREFIX))
     return JobSnapshot(
         id=job.id,
         task=job.task,
@@ -99,6 +109,10 @@ def snapshot(job: Job, result: Codec, entries: Sequence[Entry] | None = None) ->
         schedule=job.spec.schedule,
         scheduled_for=optional_moment(job.spec.scheduled_for),
         parent=job.parent,
+        workflow=job.spec.workflow,
+        waiting_for=waiting_for(job),
+        children={one.state: sum(c.jobs for c in children if c.state is one.state) for one in children},
+        steps=step_snapshots(job, history),
         attempts=[]
         if entries is None
         else _attempts(job, {entry.name: entry.value or "" for entry in entries}),

@@ -5,7 +5,7 @@ from tenure.errors import ConfigurationError
 from tenure.model.job import Spec, State, Template, join_tags, to_json
 
 
-def template_of(options: Options, declared: Options) -> Template:
+def template_of(options: Options, declared: Options, *, workflow: bool) -> Template:
     """Retries, backoff and timeout are stored only if overridden, so a deploy reaches queued jobs."""
     hooks = {
         State.SUCCEEDED: options.on_success,
@@ -17,6 +17,7 @@ def template_of(options: Options, declared: Options) -> Template:
         keep=options.keep,
         hooks={state: task.as_hook() for state, task in hooks.items() if task},
         meta=options.meta,
+        workflow=workflow,
     )
     if options.retries != declared.retries:
         spec.retries = options.retries

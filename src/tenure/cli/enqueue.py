@@ -9,13 +9,13 @@ import msgspec
 import typer
 
 from tenure.api.app import App
-from tenure.api.options import refuse_unknown
 from tenure.api.task import Task
 from tenure.cli import output
 from tenure.cli.options import Json, app_with_tasks, duration, takes
 from tenure.errors import ConfigurationError, InvalidValue
 from tenure.model.codec import Codec, encode_json
 from tenure.model.signature import annotations_of
+from tenure.model.text import refuse_unknown
 
 _PYTHON_WORDS = {"true": "true", "false": "false", "none": "null"}
 

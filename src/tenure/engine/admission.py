@@ -50,9 +50,8 @@ class Admission:
         ledger = self._ledger
         if self._budget.killed_at is not None:
             # Given back at once, they would be the first thing that this tick claimed again.
-            ledger.set_aside += [(job.id, job.token) for job in claimed if not self._budget.fits(job)]
-            aside = set(ledger.set_aside)
-            claimed = [job for job in claimed if (job.id, job.token) not in aside]
+            ledger.set_aside |= {(job.id, job.token): job for job in claimed if not self._budget.fits(job)}
+            claimed = [job for job in claimed if (job.id, job.token) not in ledger.set_aside]
         self._budget.jobs -= len(claimed)
         ledger.held.update({(job.id, job.token): job for job in claimed})
         ledger.reserved += [job for job in claimed if job.gated]
@@ -79,7 +78,7 @@ class Admission:
                     if job.spec.limit:
                         ledger.keyed[one] = started + lease
                 else:
-                    ledger.forget(one)
+                    del ledger.held[one]
                     self._budget.jobs += 1
                     if job and job.line:
                         self._turn_away(job)
@@ -88,7 +87,9 @@ class Admission:
     def give_back(self) -> None:
         with self._ledger.lock:
             while self._ledger.set_aside:
-                self._ledger.end(self._ledger.set_aside.pop(), Verdict.UNSTARTED)
+                job = self._ledger.set_aside.popitem()[1]
+                self._ledger.held[job.id, job.token] = job
+                self._ledger.end((job.id, job.token), Verdict.UNSTARTED)
         self._runners.ring()
 
     def _turn_away(self, job: Job) -> None:

@@ -6,12 +6,13 @@ from collections.abc import Callable
 from functools import partial
 from typing import TypeVar
 
-from msgspec import structs
-
+from tenure.engine.admission import Admission
+from tenure.engine.budget import Budget
 from tenure.engine.journal import Journal
 from tenure.engine.ledger import Ledger
 from tenure.engine.runners import Runners
 from tenure.engine.settings import Settings
+from tenure.engine.steps import record_steps
 from tenure.model.attempt import Ending, Verdict
 from tenure.model.job import State
 from tenure.rules import attempts
@@ -36,11 +37,12 @@ class Dispatch:
         self,
         store: Store,
         settings: Settings,
+        budget: Budget,
         ledger: Ledger,
         runners: Runners,
         journal: Journal,
         claim: Claim,
-        on_scheduled: Callable[[], None],
+        poke: Callable[[str], None],
     ) -> None:
         self.claiming = True
         self.idle_since: float | None = None
@@ -56,7 +58,9 @@ class Dispatch:
         self._runners = runners
         self._journal = journal
         self._claim = claim
-        self._on_scheduled = on_scheduled
+        self._budget = budget
+        self._poke = poke
+        self.admission = Admission(store, settings, budget, ledger, runners, claim, poke)
         self._listening = threading.Lock()
         self._promised = 0
         """How many jobs the claims in progress may bring."""
@@ -82,7 +86,7 @@ class Dispatch:
         if not self._listening.acquire(timeout=_LONGEST_WAIT):
             return 0
         try:
-            if ledger.done or ledger.endings:
+            if ledger.done or ledger.endings or ledger.reserved or ledger.steps:
                 rest = 0.0
             else:
                 rest = self._look_at - time.monotonic() if self._room() else _LONGEST_WAIT
@@ -93,13 +97,17 @@ class Dispatch:
                 self.busy += 1
                 if self._shelved and time.monotonic() >= self._shelved_until:
                     ledger.endings += _take(self._shelved)
-                endings = _take(ledger.endings)
         finally:
             self._listening.release()
         try:
-            if endings:
-                self._settle(endings)
+            if ledger.steps:
+                record_steps(self._store, ledger, self._runners)
+            if ledger.endings:
+                self._settle()
             self._exchange()
+            if ledger.reserved:
+                self.admission.admit()
+                self._look_at = 0.0
         finally:
             with ledger.lock:
                 self.busy -= 1
@@ -110,10 +118,11 @@ class Dispatch:
         return 0
 
     def _room(self) -> int:
-        if not self.claiming:
+        if not self.claiming or self._budget.is_spent():
             return 0
         free = self._settings.concurrency - len(self._ledger.held) + self._leaving
-        return int(max(min(min(free, self._runners.room()) - self._promised, self._largest_claim), 0))
+        room = min(free, self._runners.room(), self._budget.jobs) - self._promised
+        return int(max(min(room, self._largest_claim), 0))
 
     def _exchange(self) -> None:
         ledger, started = self._ledger, time.monotonic()
@@ -128,8 +137,9 @@ class Dispatch:
                 self._look_at = started + min(pause, self._settings.poll_interval)
         if not done and not room:
             return
+        claim = self._budget.shape(self._claim, room) if room else None
         try:
-            exchanged = self._store.exchange(done, structs.replace(self._claim, limit=room) if room else None)
+            exchanged = self._store.exchange(done, claim)
         except BaseException:
             with ledger.lock:
                 self._in_doubt = True
@@ -139,8 +149,8 @@ class Dispatch:
         claimed, refused = exchanged.claimed, set(exchanged.refused)
         with ledger.lock:
             self._promised, self._leaving = self._promised - room, self._leaving - len(done)
-            ledger.held.update({(job.id, job.token): job for job in claimed})
-            self._runners.place(claimed)
+            if claimed:
+                self.admission.receive(claimed)
             recorded = [ledger.held.pop((job.id, job.token)) for job in done if job.id not in refused]
             if refused:  # the lease was lost, or something has happened to the job that the rules must see
                 ledger.endings += [_as_ending(job) for job in done if job.id in refused]
@@ -148,12 +158,14 @@ class Dispatch:
                 self._claim.after = claimed[-1].queue
                 self._active_at = now = time.monotonic()
                 self._look_at = min(self._look_at, now if len(claimed) == room else now + _SOONEST_POLL)
-            idle = room and not done and not ledger.held and not self._promised
+            idle = claim and not (claim.skip_keys or claimed or done or ledger.held or self._promised)
             self.idle_since = started if idle else None
             self._journal.succeeded(recorded)
 
-    def _settle(self, endings: list[Ending]) -> None:
+    def _settle(self) -> None:
         ledger = self._ledger
+        with ledger.lock:
+            endings = _take(ledger.endings)
         try:
             rule = partial(attempts.settle, max_recoveries=self._settings.max_recoveries)
             settled, left = transact_each(self._store, endings, rule)
@@ -170,14 +182,15 @@ class Dispatch:
                 ledger.held.pop((ending.id, ending.token), None)
             self._look_at, self.idle_since = 0.0, None
         if any(job and job.expires_at for _, job in settled):
-            self._on_scheduled()
+            self._poke("timers")
 
     def _release_strays(self) -> None:
         """An exchange broke off, and may have claimed jobs that this worker never heard of."""
         mine = Query(states=[State.RUNNING], worker=self._claim.worker)
         for job in self._store.find(mine, 2 * self._settings.concurrency):
-            if job.token and (job.id, job.token) not in self._ledger.held:
-                self._ledger.end((job.id, job.token), Verdict.RELEASED)
+            lease = job.id, job.token or 0
+            if lease not in self._ledger.held and lease not in self._ledger.set_aside:
+                self._ledger.end(lease, Verdict.UNSTARTED)
         self._in_doubt = False
 
 

@@ -6,8 +6,11 @@ import threading
 import time
 import uuid
 from collections.abc import Callable
+from functools import partial
 
+from tenure import wire
 from tenure.api.app import App
+from tenure.engine.budget import Budget
 from tenure.engine.dispatch import Dispatch
 from tenure.engine.journal import Journal
 from tenure.engine.leadership import Leadership
@@ -19,7 +22,7 @@ from tenure.engine.runners import Runners
 from tenure.engine.settings import Settings
 from tenure.engine.supervisor import Supervisor
 from tenure.engine.upkeep import Upkeep
-from tenure.errors import StoreError
+from tenure.errors import TenureError
 from tenure.model.attempt import Verdict
 from tenure.model.times import describe
 from tenure.rules.presence import Node
@@ -29,6 +32,9 @@ log = logging.getLogger("tenure")
 
 _STORE_TIMEOUT = 15.0
 _GLANCE = 0.1
+_QUICK_GLANCE = 0.005
+_UPKEEP_TIME = 2.0
+"""How far past its budget a tick goes to finish its first round of upkeep."""
 _LAST_WRITES = 1.0
 """How long a stopping worker waits for a database that does not answer, for each of its last two writes."""
 
@@ -36,8 +42,13 @@ _LAST_WRITES = 1.0
 class Engine:
     """Each duty has a thread, so that none waits for another. `run` supervises them and the runners."""
 
-    def __init__(self, app: App, settings: Settings, launch: Launch) -> None:
+    def __init__(self, app: App, settings: Settings, launch: Launch, budget: Budget | None = None) -> None:
         self.settings = settings
+        self._budget = budget = budget or Budget()
+        self.ran_dry = False
+        """Whether a burst or a tick ended because nothing was due."""
+        for task in app.tasks.values():
+            _ = task.declaration.signature  # an annotation that cannot be resolved is refused now
         self.store = store = app.open_store(_STORE_TIMEOUT)
         self.ready = threading.Event()
         """Set once a runner takes jobs."""
@@ -57,6 +68,8 @@ class Engine:
             tasks=sorted(app.tasks),
             concurrency=settings.concurrency,
             scheduling=settings.scheduling,
+            tick=settings.tick,
+            schedules=app.schedules.declared() if settings.scheduling else {},
         )
         self._declared_queues = {task.options.queue for task in app.tasks.values()}
         self._ledger = ledger = Ledger()
@@ -64,21 +77,22 @@ class Engine:
         self._supervisor = Supervisor(settings, ledger, runners)
         self.leadership = Leadership(store, settings, self._describe)
         claim = Claim(self._node.id, self._node.tasks, settings.queues, 0, settings.lease)
-        self._dispatch = Dispatch(store, settings, ledger, runners, self.journal, claim, self._poke_timers)
-        self._upkeep = Upkeep(
+        self._dispatch = Dispatch(store, settings, budget, ledger, runners, self.journal, claim, self._poke)
+        self.upkeep = Upkeep(
             store, settings, self.leadership, self.journal, app.retention, self._dispatch.wake
         )
-        leases = Leases(store, settings, ledger, runners)
+        self._leases = leases = Leases(store, settings, ledger, runners)
         steps: dict[str, Callable[[], float]] = {
             "dispatch": self._dispatch.step,
-            "heartbeat": leases.renew,
             "watch": leases.watch,
             "leader": self.leadership.check_in,
-            "timers": self._upkeep.timers,
-            "sweep": self._upkeep.sweep,
-            "purge": self._upkeep.purge,
-            "listen": self._listen,
+            "crowds": partial(self._dispatch.admission.park_crowds, self._dispatch.wake),
+            **self.upkeep.duties,
         }
+        if budget.killed_at is None:
+            steps["heartbeat"] = leases.renew
+        if not settings.tick:
+            steps["listen"] = self._listen
         if self._dispatch.threads > 1:
             steps["second dispatch"] = self._dispatch.step
         self._loops = {name: Loop(name, step, self._stop) for name, step in steps.items()}
@@ -102,11 +116,14 @@ class Engine:
         """The caller sets `drained` afterwards."""
         try:
             self.leadership.check_in()
-            self._introduce()
+            if not self.settings.tick:
+                self._introduce()
             self._supervisor.step(claiming=True)
             for loop in self._loops.values():
                 loop.thread.start()
-            self._supervise_until(lambda: self._drain_at is not None or self._burst_is_over())
+            self._supervise_until(
+                lambda: self._drain_at is not None or self._burst_is_over() or self._tick_is_over()
+            )
             self._drain()
         finally:
             self._close()
@@ -122,10 +139,12 @@ class Engine:
         ledger = self._ledger
 
         def empty() -> bool:
-            return not self._dispatch.busy and not ledger.held
+            if ledger.set_aside:
+                self._dispatch.admission.give_back()
+            return not self._dispatch.busy and not ledger.held and not ledger.set_aside
 
         self.drain()
-        if ledger.held:
+        if ledger.held and not self.settings.tick:
             wait = describe(self.settings.drain_timeout)
             log.info("Draining: waiting up to %s for %d running jobs.", wait, len(ledger.held))
         self._supervise_until(lambda: empty() or time.monotonic() >= (self._drain_at or 0))
@@ -164,8 +183,14 @@ class Engine:
 
     def _supervise_until(self, condition: Callable[[], bool]) -> None:
         while not condition():
-            self._runners.attention.wait(_GLANCE)
+            ending_soon = self.settings.burst and not self._ledger.held
+            self._runners.attention.wait(
+                _QUICK_GLANCE if ending_soon else min(_GLANCE, self.settings.lease / 20)
+            )
             self._runners.attention.clear()
+            self._leases.protect_keys()
+            if time.monotonic() >= self._budget.ends_at:
+                self._runners.tell(self._runners.links, wire.WindDown())
             self._supervisor.step(claiming=self._dispatch.claiming)
             if self._supervisor.has_started and not self.ready.is_set():
                 self.ready.set()
@@ -190,15 +215,23 @@ class Engine:
         """True once a claim has found nothing, after each kind of upkeep had found nothing to do either."""
         if not self.settings.burst:
             return False
-        idle_since, caught_up = self._dispatch.idle_since, self._upkeep.caught_up
+        idle_since, caught_up = self._dispatch.idle_since, self.upkeep.caught_up
         if idle_since is None or self._ledger.held:
             self._quiet_since = time.monotonic()
         elif min(caught_up.values()) < self._quiet_since:
             for name in caught_up:
                 self._loops[name].poke()
-        elif idle_since > self._upkeep.last_change:
-            return True
-        return False
+        elif idle_since > self.upkeep.last_change:
+            self.ran_dry = True
+        return self.ran_dry
+
+    def _tick_is_over(self) -> bool:
+        overdue = time.monotonic() > self._budget.ends_at + _UPKEEP_TIME
+        return (
+            self._budget.is_spent()
+            and not self._ledger.reserved
+            and (all(self.upkeep.caught_up.values()) or overdue)
+        )
 
     def _close(self) -> None:
         self._stop.set()
@@ -212,7 +245,7 @@ class Engine:
                 while name != "listen" and name not in self._stalled and loop.thread.is_alive():
                     self._runners.ring()  # one ring wakes only one dispatch thread
                     loop.thread.join(0.01)
-            with contextlib.suppress(StoreError):
+            with contextlib.suppress(TenureError):
                 self.leadership.check_out()
             self.store.close()
 
@@ -233,8 +266,8 @@ class Engine:
         node.stuck, node.stalled = self._supervisor.stuck, self._stalled
         return node
 
-    def _poke_timers(self) -> None:
-        self._loops["timers"].poke()
+    def _poke(self, loop: str) -> None:
+        self._loops[loop].poke()
 
     def _listen(self) -> float:
         self.store.listen(self._dispatch.wake, self._stop)

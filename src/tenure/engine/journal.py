@@ -45,7 +45,7 @@ class Journal:
         for ending, job in settled:
             if job is None:
                 log.warning("Job %d is no longer this worker's, so its outcome here is dropped.", ending.id)
-            elif job.state is not State.SUCCEEDED:
+            elif job.state is not State.SUCCEEDED and ending.verdict is not Verdict.UNSTARTED:
                 self.verdicts[ending.verdict] += 1
                 level, message = _tell(ending, job)
                 _say(level, job, ending.verdict, message)
@@ -60,6 +60,12 @@ def _tell(ending: Ending, job: Job) -> tuple[int, str]:
         return logging.INFO, "was cancelled."
     if ending.verdict is Verdict.CRASHED:
         return logging.WARNING, f"is recovered, and will run again. {ending.error}"
+    if ending.verdict is Verdict.SUSPENDED:
+        steps = ", ".join(repr(wait.step) for wait in ending.waits[:5])
+        return (
+            logging.WARNING if ending.error else logging.DEBUG,
+            f"waits at {steps}. {ending.error or ''}".strip(),
+        )
     if ending.verdict is Verdict.SNOOZED:
         return logging.INFO, f"snoozes for {wait}."
     if ending.error:

@@ -12,6 +12,7 @@ from tenure.store.protocol import Store
 
 log = logging.getLogger("tenure")
 
+_TICK_GRACE = 0.75
 _SLOW_WRITE = 0.3
 _TIME_TO_RENEW = 0.5
 """After a slow write. Other workers may have far shorter leases than this one, and were held up too."""
@@ -22,11 +23,12 @@ class Leadership:
         self._store = store
         self._settings = settings
         self._describe = describe
-        self._wanted = [role for role in presence.ROLES if settings.scheduling or role != presence.SCHEDULER]
+        roles = () if settings.tick else presence.ROLES
+        self._wanted = [role for role in roles if settings.scheduling or role != presence.SCHEDULER]
         self._fences: dict[str, int] = {}
         self._leads_until = 0.0
         self.interval = min(settings.sweep_interval, settings.leader_lease / 3, 1.0)
-        self._grace = max(min(settings.lease, LEASE) / 3, 0.5)
+        self._grace = _TICK_GRACE if settings.tick else max(min(settings.lease, LEASE) / 3, 0.5)
         self._written_at = self._steady_since = self._slow_at = -1e9
         self._writing_since: float | None = None
 

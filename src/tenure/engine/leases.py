@@ -29,8 +29,23 @@ class Leases:
             # A store may pass over a job that is being written. That must not cost it a whole beat.
             if missed := [lease for lease in leases if lease[0] not in renewed]:
                 time.sleep(_SHORTEST_RETRY)
-                self._store.renew(missed, self._settings.lease)
+                renewed.update(self._store.renew(missed, self._settings.lease))
+            keyed = self._ledger.keyed
+            for lease in keyed.copy().keys() & leases:
+                if lease[0] in renewed and lease in keyed:
+                    keyed[lease] = started + self._settings.lease
         return self._settings.heartbeat_interval - (time.monotonic() - started)
+
+    def protect_keys(self) -> None:
+        """Stop jobs with a concurrency key before their leases can run out, and another holder start."""
+        lease = self._settings.lease
+        grace = min(self._settings.stop_grace, lease * 0.15)
+        soon = time.monotonic() + grace + min(0.5, lease * 0.15)
+        for one, safe_until in self._ledger.keyed.copy().items():
+            if one not in self._ledger.held:
+                self._ledger.keyed.pop(one, None)
+            elif safe_until <= soon:
+                self._runners.stop(one, Verdict.RELEASED, grace)
 
     def watch(self) -> float:
         """Write progress and logs, and look at the jobs that were already here the last time."""

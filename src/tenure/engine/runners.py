@@ -7,6 +7,7 @@ import socket
 import threading
 import time
 from collections import deque
+from collections.abc import Iterable
 
 from tenure import wire
 from tenure.engine.ledger import Ledger
@@ -91,6 +92,12 @@ class Runners:
                         kept = before.verdict if before and before.told else verdict
                         link.ultimatums[lease] = Ultimatum(time.monotonic() + grace, kept, told=True)
 
+    def tell(self, links: Iterable[Link], message: wire.Message) -> None:
+        with self._ledger.lock:
+            for link in links:
+                if link in self.links:
+                    link.send(message)
+
     def ring(self) -> None:
         """End the present or the next `wait`."""
         with contextlib.suppress(OSError):
@@ -134,6 +141,7 @@ class Runners:
             at = time.monotonic() + limit.seconds + self._settings.stop_grace
             link.ultimatums.setdefault(limit.lease, Ultimatum(at, limit.verdict, told=False))
         ledger.notes.update({(note.id, note.token): note for note in report.notes})
+        ledger.steps += [(link, *step) for step in report.steps]
         ledger.done += report.done
         ledger.endings += report.endings
         for lease in [(d.id, d.token) for d in report.done] + [(e.id, e.token) for e in report.endings]:

@@ -10,7 +10,7 @@ from tenure.engine.leadership import Leadership
 from tenure.engine.scheduler import Scheduler
 from tenure.engine.settings import Settings
 from tenure.model.job import State
-from tenure.rules import expiry, gates, retention
+from tenure.rules import children, expiry, gates, retention, workflows
 from tenure.rules.backlog import Backlog, due_records, expiring_jobs
 from tenure.rules.presence import SCHEDULER, SWEEPER
 from tenure.store.protocol import Store
@@ -41,12 +41,14 @@ class Upkeep:
         sweep = partial(expiry.sweep, max_recoveries=settings.max_recoveries)
         self._leases = Backlog(store, expiring_jobs(store, [State.RUNNING]), sweep)
         self._scheduler = Scheduler(store)
-        # Every worker moves timers and rate limits on, so neither ever waits for a leader.
+        # Every worker does these three, so none ever waits for a leader.
         timers = Backlog(store, expiring_jobs(store, expiry.TIMED), expiry.advance)
         rates = Backlog(store, due_records(store, gates.RATE), gates.reopen_rates)
+        orphans = Backlog(store, due_records(store, workflows.ORPHANS), children.cancel_orphans)
         self.duties: dict[str, Callable[[], float]] = {
             "timers": partial(self._do, "timers", timers.step, settings.poll_interval),
             "rates": partial(self._do, "rates", rates.step, settings.poll_interval),
+            "orphans": partial(self._do, "orphans", orphans.step, settings.poll_interval),
             "sweep": self._sweep,
             "purge": self._purge,
         }

@@ -4,7 +4,7 @@ from enum import StrEnum
 
 from msgspec import Struct
 
-from tenure.model.job import Progress
+from tenure.model.job import Progress, Wait
 
 KEPT = 100
 """A job keeps the history and logs of this many of its latest attempts."""
@@ -17,6 +17,7 @@ class Verdict(StrEnum):
     TIMEOUT = "timeout"
     DEADLINE = "deadline"
     SNOOZED = "snoozed"
+    SUSPENDED = "suspended"
     CANCELLED = "cancelled"
     CRASHED = "crashed"
     """Its process died, or its lease ran out."""
@@ -41,6 +42,13 @@ class Ending(Struct, omit_defaults=True):
     """The wait before the next attempt. None after a failure means that no retry is left."""
     progress: Progress | None = None
     log: str | None = None
+    waits: list[Wait] = []
+    wakes: int = 0
+    """The job's count of them when the attempt began."""
+    recorded: bool = False
+    """Whether it recorded a step of its workflow."""
+    may_have_receipt: bool = False
+    """The handler has called `complete`, or nobody knows whether it has."""
 
 
 class Note(Struct):

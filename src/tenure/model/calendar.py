@@ -156,6 +156,6 @@ def next_runs(
 
 def _in_zone(at: float, tz: tzinfo) -> datetime:
     local = datetime.fromtimestamp(at, tz)
-    # In a repeated hour Python never finds a zone's time equal to another zone's. With a fixed offset it does.
+    # In a repeated hour Python never finds a zone's time equal to another zone's. An offset is fine.
     repeated = local.utcoffset() != local.replace(fold=1 - local.fold).utcoffset()
     return local.replace(tzinfo=timezone(local.utcoffset() or timedelta()), fold=0) if repeated else local

@@ -40,6 +40,7 @@ class Reason(StrEnum):
     DEAD_LETTER = "dead_letter"
     CANCELLED = "cancelled"
     SUPERSEDED = "superseded"
+    PARENT_ENDED = "parent_ended"
     DELETED = "deleted"
 
 
@@ -120,8 +121,11 @@ class Spec(Struct, omit_defaults=True):
     unique_until_start: bool = False
     schedule: str | None = None
     scheduled_for: float | None = None
-    damaged: bool = False
-    """The stored text could not be read. The job fails when it is run."""
+    workflow: bool = False
+    held_above: list[tuple[str, int]] = []
+    """The concurrency keys that its ancestors hold while they wait for it, each with its limit."""
+    refusal: str | None = None
+    """Why it cannot run. It fails with this when a worker takes it."""
 
 
 class Progress(Struct, frozen=True):
@@ -138,6 +142,24 @@ class Wait(Struct, omit_defaults=True):
     until: float | None = None
     signal: str | None = None
     hold_key: bool = True
+
+
+class Pending(Struct, array_like=True):
+    """The children of one `gather` that have not ended."""
+
+    token: int
+    """Of the attempt that started them, so that a child from before a retry is not counted."""
+    left: int
+    order: int
+
+
+class Waiter(Struct, array_like=True):
+    """A workflow that waits for this job, and the place that the outcome has there."""
+
+    job: int
+    step: str
+    token: int
+    index: int
 
 
 class Status(Struct, omit_defaults=True):
@@ -159,6 +181,11 @@ class Status(Struct, omit_defaults=True):
     counted: bool = False
     """Its failure has been counted against its schedule."""
     waits: list[Wait] = []
+    """What its last attempt was suspended for."""
+    wakes: int = 0
+    """Counts signals and finished gathers. A workflow is suspended only if it has seen them all."""
+    pending: dict[str, Pending] = {}
+    waiters: list[Waiter] = []
 
 
 class Job(Struct, dict=True):
@@ -244,7 +271,7 @@ def read_spec(text: str) -> Spec:
     try:
         return _decode_spec(text) if text else Spec()
     except msgspec.DecodeError:
-        return Spec(damaged=True)
+        return Spec(refusal="The job's stored options are damaged and cannot be read.")
 
 
 def read_status(text: str) -> Status:

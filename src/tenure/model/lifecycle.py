@@ -17,8 +17,13 @@ def end_attempt(job: Job, ending: Ending, now: float, max_recoveries: int) -> No
     """Decide what becomes of a running job. Failures, crashes and deploys are counted apart."""
     status, verdict = job.status, ending.verdict
     status.progress = ending.progress or status.progress
+    status.waits = ending.waits
+    if ending.recorded:
+        status.recoveries, status.alone = 0, status.evictions >= MOST_EVICTIONS
     if status.cancel:
         finish(job, State.CANCELLED, status.cancel, now)
+    elif verdict is Verdict.SUSPENDED:
+        _suspend(job, ending, now)
     elif verdict is Verdict.SUCCEEDED:
         succeed(job, ending.result, now)
     elif verdict is Verdict.DEADLINE:
@@ -45,6 +50,24 @@ def end_attempt(job: Job, ending: Ending, now: float, max_recoveries: int) -> No
         requeue(job, now)
     else:
         requeue(job, now, None if ending.delay is None else now + ending.delay)
+
+
+def _suspend(job: Job, ending: Ending, now: float) -> None:
+    job.status.error = ending.error
+    until = earliest(*(wait.until for wait in ending.waits))
+    if all(wait.kind == "retry" for wait in ending.waits):
+        requeue(job, now, until or now)
+    elif job.status.wakes != ending.wakes or (until is not None and until <= now):
+        requeue(job, now)
+    else:
+        job.state, job.token, job.expires_at = State.WAITING, None, earliest(until, job.deadline_at)
+
+
+def wake(job: Job, now: float, *, resume: bool = True) -> None:
+    """Something has arrived for a workflow. If it is running, the count keeps it from being suspended."""
+    job.status.wakes += 1
+    if resume and job.state is State.WAITING:
+        requeue(job, now, now)
 
 
 def start(job: Job, now: float, lease: float) -> None:
@@ -96,6 +119,7 @@ def revive(job: Job, now: float) -> None:
     status.failures = status.recoveries = status.evictions = 0
     status.alone = False
     status.error = status.progress = status.due_at = None
+    status.waits = []
     job.finished_at = job.reason = job.result = None
     job.run_at = now
     requeue(job, now)

@@ -41,7 +41,7 @@ class Schedule(Struct, omit_defaults=True):
 class Run(Struct, array_like=True):
     slot: float
     outcome: str
-    """"enqueued" and then the job's final state; or why the slot made no job: "missed", "overlap", "duplicate"."""
+    """Its job's final state or "enqueued"; or why it has no job: "missed", "overlap", "duplicate"."""
     job: int | None = None
     triggered: bool = False
 
@@ -74,7 +74,7 @@ class Cursor(Struct, omit_defaults=True):
 
 
 def due_runs(schedule: Schedule, cursor: Cursor, now: float) -> list[Run]:
-    """What becomes of the slots that have come, oldest first. Of many missed ones, only the last are listed."""
+    """What becomes of the slots that have come, oldest first. Of many missed, only the last are listed."""
     timing, busy = schedule.timing, schedule.overlap == "skip" and bool(cursor.active)
     start, missed = cursor.last, []
     if schedule.missed != "all" and start < now - LATE:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from tenure.model import lifecycle
 from tenure.model.job import Job, Reason
-from tenure.rules import unique
+from tenure.rules import unique, workflows
 from tenure.rules.transaction import Transaction
 
 
@@ -24,16 +24,21 @@ def delete(tx: Transaction, jobs: Sequence[Job]) -> int:
     return len(final) + cancel(tx, jobs, Reason.DELETED)
 
 
-def retry(tx: Transaction, jobs: Sequence[Job]) -> int:
+def retry(tx: Transaction, jobs: Sequence[Job], from_step: str | None = None) -> int:
     """A unique job stays as it is while it has an unfinished twin, which will do its work."""
     taken = set(unique.holders(tx, (job.unique_key for job in jobs)))
     revived = 0
     for job in jobs:
-        if job.unique_key is None or job.unique_key not in taken or not job.final:
-            taken.add(job.unique_key)
-            lifecycle.revive(job, tx.now)
-            tx.save(job)
-            revived += 1
+        if job.final and job.unique_key is not None and job.unique_key in taken:
+            continue
+        if from_step is None:
+            workflows.forget_failures(tx, job)
+        elif not workflows.forget_from(tx, job, from_step):
+            continue
+        taken.add(job.unique_key)
+        lifecycle.revive(job, tx.now)
+        tx.save(job)
+        revived += 1
     return revived
 
 

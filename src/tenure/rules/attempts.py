@@ -2,10 +2,14 @@
 
 from collections.abc import Sequence
 
+from msgspec import structs
+
 from tenure.model import lifecycle
 from tenure.model.attempt import KEPT, Ending, Note, PastAttempt, Verdict, attempt_entry, log_entry
 from tenure.model.job import Job, State, to_json
+from tenure.rules import receipts, workflows
 from tenure.rules.transaction import Transaction
+from tenure.store.protocol import Lease
 
 
 def settle(
@@ -13,12 +17,13 @@ def settle(
 ) -> list[tuple[Ending, Job | None]]:
     """End attempts. Each comes back with its job, or with None if its lease had been lost."""
     tx.load(ending.id for ending in endings)
-    settled = []
-    for ending in endings:
-        if job := tx.held(ending.id, ending.token):
+    held = [(ending, job) for ending in endings if (job := tx.held(ending.id, ending.token))]
+    ended: dict[Lease, tuple[Ending, Job | None]] = {}
+    for ending, job in receipts.reconcile(tx, held):
+        if job.token:  # one batch may hold two endings of an attempt
+            ended[ending.id, ending.token] = ending, job
             _end(tx, job, ending, max_recoveries)
-        settled.append((ending, job))
-    return settled
+    return [ended.get((ending.id, ending.token), (ending, None)) for ending in endings]
 
 
 def _end(tx: Transaction, job: Job, ending: Ending, max_recoveries: int) -> None:
@@ -26,6 +31,9 @@ def _end(tx: Transaction, job: Job, ending: Ending, max_recoveries: int) -> None
     if ending.verdict is Verdict.UNSTARTED:
         lifecycle.unclaim(job, tx.now)
         return
+    if ending.verdict is Verdict.CRASHED and job.spec.workflow:
+        marks = [mark for step in workflows.history(tx.store, job.id).steps.values() for mark in step.marks()]
+        ending = structs.replace(ending, recorded=any(mark.token == ending.token for mark in marks))
     lifecycle.end_attempt(job, ending, tx.now, max_recoveries)
     if job.state is not State.SUCCEEDED:
         verdict = Verdict.CANCELLED if job.state is State.CANCELLED else ending.verdict
@@ -36,6 +44,7 @@ def _end(tx: Transaction, job: Job, ending: Ending, max_recoveries: int) -> None
     if job.attempt > KEPT:
         tx.put_entry(job.id, attempt_entry(job.attempt - KEPT), None)
         tx.put_entry(job.id, log_entry(job.attempt - KEPT), None)
+        tx.put_entry(job.id, receipts.entry_name(job.attempt - KEPT), None)
 
 
 def take_notes(tx: Transaction, notes: Sequence[Note]) -> list[Job]:

@@ -11,6 +11,8 @@ from tenure.rules.transaction import Transaction
 TIMED = tuple(state for state in UNFINISHED if state is not State.RUNNING)
 """The states that any worker moves on from. Only the sweeper ends a lease."""
 
+_LEASE_RAN_OUT = "Its worker stopped renewing the lease."
+
 
 def _expired(tx: Transaction, ids: Sequence[int], states: Sequence[State]) -> list[Job]:
     tx.load(ids)
@@ -25,7 +27,7 @@ def advance(tx: Transaction, ids: Sequence[int]) -> list[Job]:
     supersede.apply(tx, jobs)
     for job in jobs:
         if not job.final:
-            lifecycle.requeue(job, tx.now)
+            lifecycle.requeue(job, tx.now, job.expires_at if job.state is State.WAITING else None)
             tx.save(job)
     return jobs
 
@@ -33,7 +35,7 @@ def advance(tx: Transaction, ids: Sequence[int]) -> list[Job]:
 def sweep(tx: Transaction, ids: Sequence[int], max_recoveries: int) -> list[tuple[Ending, Job | None]]:
     """Recover running jobs whose leases have run out. A renewal since they were read is a conflict."""
     lost = [
-        Ending(job.id, job.token or 0, Verdict.CRASHED, error="Its worker stopped renewing the lease.")
+        Ending(job.id, job.token or 0, Verdict.CRASHED, error=_LEASE_RAN_OUT, may_have_receipt=True)
         for job in _expired(tx, ids, [State.RUNNING])
     ]
     return attempts.settle(tx, lost, max_recoveries)

@@ -166,7 +166,7 @@ def release(tx: Transaction, changed: Sequence[Job]) -> None:
 
 def _keeps_key(job: Job) -> bool:
     waits = job.status.waits
-    lets_go = job.state is State.WAITING and any(not wait.hold_key for wait in waits)
+    lets_go = job.state is State.WAITING and not any(wait.hold_key for wait in waits)
     return job.spec.keeps_key and not job.final and not lets_go
 
 

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from tenure.errors import Conflict, StoreError
 from tenure.model.job import FINAL, Reason, State
-from tenure.rules import gates, hooks, schedules
+from tenure.rules import children, gates, hooks, schedules
 from tenure.rules.transaction import Transaction
 from tenure.store.protocol import Store
 
@@ -66,6 +66,7 @@ def _follow_up(tx: Transaction) -> None:
             job for job in changed if job.final and job.id not in concluded and tx.read_as(job) not in FINAL
         ]
         concluded.update(job.id for job in ended)
+        children.conclude(tx, ended)
         gates.release(tx, changed)
         schedules.count_runs(tx, changed)
         hooks.fire(tx, ended)

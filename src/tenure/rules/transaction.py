@@ -47,7 +47,7 @@ class Transaction:
         self._values: dict[RecordKey, Any] = {}
         self._put: dict[RecordKey, float | None] = {}
         self._entries: dict[tuple[int, str], str | None] = {}
-        self._new_entries: list[Entry] = []
+        self._new_entries: dict[tuple[int, str], str] = {}
 
     @property
     def now(self) -> float:
@@ -101,6 +101,8 @@ class Transaction:
 
     def save(self, job: Job, *, quietly: bool = False) -> None:
         """`quietly` says that nothing follows from this write."""
+        if job.id not in self._read_as:
+            return  # it is new, and will be written whole
         self._saved[job.id] = job
         if not quietly:
             self._fresh.append(job)
@@ -168,7 +170,7 @@ class Transaction:
         self._entries[job_id, name] = value
 
     def add_entry(self, job_id: int, name: str, value: str) -> None:
-        self._new_entries.append(Entry(job_id, name, value))
+        self._new_entries[job_id, name] = value
 
     def commit(self) -> None:
         self.assign_ids()
@@ -184,7 +186,7 @@ class Transaction:
             list(gone.values()),
             [self._changed(key, due_at) for key, due_at in self._put.items()],
             [Entry(*key, value) for key, value in self._entries.items() if key[0] not in gone],
-            self._new_entries,
+            [Entry(*key, value) for key, value in self._new_entries.items()],
             any(job.state is State.QUEUED for job in (*jobs, *self._new)),
         )
         if jobs or gone or self._new or self._put or self._entries or self._new_entries:

@@ -19,7 +19,7 @@ def holders(tx: Transaction, keys: Iterable[str | None]) -> dict[str | None, Job
 
 
 def add(tx: Transaction, calls: Sequence[tuple[Template, str]]) -> list[tuple[Job, bool]]:
-    """Make a job for each call that has no unfinished twin. Returns each call's job, and whether it is new."""
+    """Make a job for each call that has no unfinished twin. Returns each job, and whether it is new."""
     taken = holders(tx, (template.unique_key for template, _ in calls))
     jobs = []
     for template, args in calls:

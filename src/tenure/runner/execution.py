@@ -5,21 +5,24 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import math
-import random
 import time
-import traceback
+from collections.abc import Callable
 from datetime import datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 from types import CoroutineType
 from typing import TYPE_CHECKING, Any
 
-from tenure.api.context import Context, Permanent, Snooze, running
-from tenure.errors import InvalidValue, Stopped
-from tenure.model import backoff, times
+from tenure.api.context import Context, Errors, Permanent, Snooze, running
+from tenure.errors import InvalidValue, StepFailed, Stopped
+from tenure.model import times
 from tenure.model.attempt import Ending, Note, Verdict, log_entry
 from tenure.model.job import Progress, deadline_at, read_spec, read_status
 from tenure.model.text import storable
+from tenure.runner import effects, program, workflow
+from tenure.runner.failures import error_text, traceback_text, wait_after
 from tenure.runner.logs import Captured, log
+from tenure.runner.replay import Replay
+from tenure.store.awaiting import carry
 from tenure.store.protocol import Claimed, Done, Entry
 from tenure.wire import Limit
 
@@ -29,6 +32,8 @@ if TYPE_CHECKING:
 
 _shared_spec = lru_cache(maxsize=256)(read_spec)
 _UNKNOWN_TASK_WAIT = 10
+_FINAL = (Permanent, StepFailed)
+"""A failed step has had its retries, and a replay would only raise the same again."""
 _WHY = {
     Verdict.CANCELLED: "was cancelled",
     Verdict.TIMEOUT: "timed out",
@@ -44,6 +49,8 @@ class Execution(Context):
     future: asyncio.Future[None] | None = None
     timer: asyncio.TimerHandle | None = None
     captured: Captured | None = None
+    completed = False
+    _replay: Replay | None = None
     _progress: Progress | None = None
     _meta: dict[str, Any] | None = None
     _stop: Verdict | None = None
@@ -77,7 +84,7 @@ class Execution(Context):
 
     @property
     def is_last_attempt(self) -> bool:
-        return read_status(self.job.status_json).failures >= int(self._option("retries"))
+        return read_status(self.job.status_json).failures >= int(self.option("retries"))
 
     @property
     def meta(self) -> dict[str, Any]:
@@ -107,6 +114,22 @@ class Execution(Context):
         self._progress = Progress(_amount(done), None if total is None else _amount(total), text)
         self.changed()
 
+    def _once(self, key: str, function: Callable[..., Any], args: tuple[Any, ...], harmless: Errors) -> Any:
+        if program.is_async(function) and asyncio._get_running_loop():
+            return self._aonce(key, function, args, harmless)
+        return program.run(self, effects.once(self, key, function, args, harmless))
+
+    async def _aonce(
+        self, key: str, function: Callable[..., Any], args: tuple[Any, ...], harmless: Errors
+    ) -> Any:
+        return await program.run_async(self, effects.once(self, key, function, args, harmless))
+
+    def complete(self, value: object = None, *, connection: object = None) -> None:
+        effects.complete(self, value, connection)[0]()
+
+    async def acomplete(self, value: object = None, *, connection: object = None) -> None:
+        await carry(*effects.complete(self, value, connection))
+
     def changed(self) -> None:
         if not self._note_due:
             self._note_due = True
@@ -119,13 +142,13 @@ class Execution(Context):
     def _log(self) -> str | None:
         return self.captured.text() if self.captured else None
 
-    def _option(self, name: str) -> Any:
+    def option(self, name: str) -> Any:
         """The call's own value, or else the task's."""
         value = getattr(self.spec, name)
         return getattr(self.declaration and self.declaration.options, name, 0) if value is None else value
 
     def start_clock(self) -> Limit | None:
-        seconds, verdict = self._option("timeout") or math.inf, Verdict.TIMEOUT
+        seconds, verdict = self.option("timeout") or math.inf, Verdict.TIMEOUT
         job = self.job
         if self.spec.deadline:
             left = (deadline_at(self.spec, read_status(job.status_json), job.run_at) or 0) - job.started_at
@@ -156,10 +179,7 @@ class Execution(Context):
             with self._middleware():
                 value = function(*args, **kwargs)
                 if type(value) is CoroutineType:  # an `async def` behind a plain decorator
-                    awaited = asyncio.run_coroutine_threadsafe(self._await(value), self.runner.loop)
-                    value, raised = awaited.result()
-                    if raised is not None:
-                        raise raised
+                    value = self.await_on_loop(value)
         except BaseException as error:
             self._end(None, error)
         else:
@@ -167,9 +187,15 @@ class Execution(Context):
         finally:
             running.reset(token)
 
+    def await_on_loop(self, coroutine: CoroutineType[Any, Any, Any]) -> Any:
+        value, raised = asyncio.run_coroutine_threadsafe(self._await(coroutine), self.runner.loop).result()
+        if raised is not None:
+            raise raised
+        return value
+
     async def _await(self, coroutine: CoroutineType[Any, Any, Any]) -> tuple[Any, BaseException | None]:
         """`stop` cancels this task, not the thread's wait for it, which lasts until the code has stopped."""
-        self.future = asyncio.current_task()
+        outer, self.future = self.future, asyncio.current_task()
         try:
             self.check()
             return await coroutine, None
@@ -177,7 +203,7 @@ class Execution(Context):
             return None, error
         finally:
             coroutine.close()
-            self.future = None
+            self.future = outer
 
     async def run_async(self) -> None:
         token = running.set(self)
@@ -195,7 +221,7 @@ class Execution(Context):
             self.future = None  # no cycle is left, so no garbage collection is needed
 
     def judge(self) -> None:
-        self._stop = Verdict.TIMEOUT
+        self._stop, self.completed = Verdict.TIMEOUT, True  # for all that anyone knows
         self._end(None, Stopped("Its process was replaced."))
 
     def _begin(self) -> tuple[Any, tuple[Any, ...], dict[str, Any]]:
@@ -205,9 +231,18 @@ class Execution(Context):
         if self.declaration is None:
             log.error("The handler process has no task %r. If its code has changed, restart it.", self.task)
             raise Snooze(_UNKNOWN_TASK_WAIT)  # a deploy is not a failure, and another worker may know it
-        if self.spec.damaged:
-            raise Permanent("The job's stored options are damaged and cannot be read.")
-        return self.declaration.function, *self.declaration.signature.decode(self.job.args)
+        if self.spec.refusal:
+            raise Permanent(self.spec.refusal)
+        function = self.declaration.function
+        if self.declaration.is_workflow:
+            self._replay = Replay(self)
+            function = partial(
+                workflow.run_async if self.declaration.is_async else workflow.run,
+                self,
+                self._replay,
+                function,
+            )
+        return function, *self.declaration.signature.decode(self.job.args)
 
     def _middleware(self) -> contextlib.AbstractContextManager[object]:
         if not self.runner.app.middlewares:
@@ -225,6 +260,12 @@ class Execution(Context):
             stop = Verdict.RELEASED
         if stop is Verdict.RELEASED and error is None and not self._noticed:
             stop = None  # it finished its work without knowing
+        replay, self._replay = self._replay, None
+        if stop is None and replay and replay.suspended:  # whether or not the function has swallowed that
+            stop = Verdict.SUSPENDED
+        if stop is None and error is None and self.completed:
+            # If the receipt has been committed, the rules make a success of this.
+            error = RuntimeError("complete() was called, but its transaction was not committed.")
         if stop is None and error is None and self.declaration:
             try:
                 result = self.declaration.signature.result.encode(value).decode()
@@ -238,54 +279,34 @@ class Execution(Context):
         ending = Ending(
             job.id, job.token, stop or Verdict.SUCCEEDED, result, progress=self._progress, log=text
         )
+        ending.may_have_receipt, ending.recorded = self.completed, bool(replay and replay.recorded)
         if stop is Verdict.TIMEOUT:
-            timeout = TimeoutError(f"The attempt timed out after {times.describe(self._option('timeout'))}.")
+            timeout = TimeoutError(f"The attempt timed out after {times.describe(self.option('timeout'))}.")
             timeout.__context__ = error
             self._fail(ending, Verdict.TIMEOUT, timeout)
+        elif stop is Verdict.SUSPENDED and replay:
+            ending.waits, ending.wakes, ending.error = (
+                list(replay.waits.values()),
+                replay.status.wakes,
+                replay.last_error,
+            )
         elif stop is None and isinstance(error, Snooze):
             ending.verdict, ending.delay = Verdict.SNOOZED, error.seconds
         elif stop is None and error is not None:
-            self._fail(ending, Verdict.PERMANENT if isinstance(error, Permanent) else Verdict.FAILED, error)
+            while isinstance(error, BaseExceptionGroup) and error.split(_FINAL)[1] is None:
+                error = error.exceptions[0]
+            self._fail(ending, Verdict.PERMANENT if isinstance(error, _FINAL) else Verdict.FAILED, error)
         self.runner.finished(ending)
 
     def _fail(self, ending: Ending, verdict: Verdict, error: BaseException) -> None:
         ending.verdict, ending.error, ending.traceback = verdict, error_text(error), traceback_text(error)
         if verdict is not Verdict.PERMANENT and not self.is_last_attempt:
             ending.delay = wait_after(
-                self._option("backoff"), read_status(self.job.status_json).failures + 1, error
+                self.option("backoff"), read_status(self.job.status_json).failures + 1, error
             )
 
 
 _NOTHING = contextlib.nullcontext()
-
-
-def wait_after(policy: Any, failure: int, error: BaseException) -> float:
-    if callable(policy):
-        try:
-            return times.seconds(policy(failure, error), "The backoff function's result")
-        except BaseException:
-            log.exception("The task's backoff function failed, so the default backoff is used")
-            policy = backoff.DEFAULT
-    return backoff.delay(policy, failure, random.random())
-
-
-def error_text(error: BaseException) -> str:
-    try:
-        message = str(error)
-    except BaseException:
-        message = "(its text could not be made)"
-    return storable(f"{type(error).__name__}: {message}" if message else type(error).__name__, 2000)
-
-
-def traceback_text(error: BaseException) -> str:
-    frames = error.__traceback__
-    try:
-        # The first frame is the runner's own.
-        return storable(
-            "".join(traceback.format_exception(type(error), error, frames and frames.tb_next)), 16_000
-        )
-    except BaseException:
-        return error_text(error)
 
 
 def _amount(value: float) -> float:

@@ -13,8 +13,9 @@ from tenure import wire
 from tenure.api.app import App
 from tenure.model.attempt import Ending, Verdict
 from tenure.runner import lifespan, logs
-from tenure.runner.execution import Execution, error_text
-from tenure.store.protocol import Claimed, Done, Lease
+from tenure.runner.execution import Execution
+from tenure.runner.failures import error_text
+from tenure.store.protocol import Claimed, Done, Entry, Lease
 from tenure.threads import Threads
 
 _NOTE_INTERVAL = 0.2
@@ -22,16 +23,20 @@ _LAST_REPORTS = 3.0
 
 
 class Runner(asyncio.Protocol):
-    """All of this runs on the event loop, except `finished` and `noted`, which any thread may call."""
+    """All of this runs on the event loop, but any thread may call `finished`, `record` and `noted`."""
 
     def __init__(self, app: App) -> None:
         self.app = app
         self.resources: object = None
         self.loop = asyncio.get_running_loop()
-        self._threads = Threads("tenure-handler")
+        self.threads = Threads("tenure-handler")
         self._reader: wire.Reader[wire.ToRunner] = wire.Reader(wire.ToRunner)
         self._running: dict[Lease, Execution] = {}
         self._finished: deque[Done | Ending] = deque()
+        self._steps: deque[tuple[int, Entry]] = deque()
+        self._answers: dict[wire.StepKey, Callable[[bool], None]] = {}
+        self.winding_down = False
+        """Workflows should stop between steps."""
         self._report_due = False
         self._noted: deque[Execution] = deque()
         self._notes_due = False
@@ -49,7 +54,7 @@ class Runner(asyncio.Protocol):
                 link.sendall(wire.frame(wire.Ready(f"The app's lifespan failed: {error_text(error)}")))
                 return
             self._context = contextvars.copy_context()
-            stack.callback(self._threads.close)
+            stack.callback(self.threads.close)
             stack.enter_context(logs.capturing())
             # A job may be waiting already. If it crashes this process, that must count as its crash.
             link.sendall(wire.frame(wire.Ready()))
@@ -73,6 +78,8 @@ class Runner(asyncio.Protocol):
     def connection_lost(self, exc: Exception | None) -> None:
         for execution in self._running.values():
             execution.stop(Verdict.RELEASED)
+        while self._answers:
+            self._answers.popitem()[1](False)
         self._closed.set()
 
     def data_received(self, data: bytes) -> None:
@@ -82,6 +89,11 @@ class Runner(asyncio.Protocol):
                     self._start(jobs)
                 case wire.Stop(lease, verdict) if lease in self._running:
                     self._running[lease].stop(verdict)
+                case wire.Recorded(answers):
+                    for key, recorded in answers:
+                        self._answers.pop(key)(recorded)
+                case wire.WindDown():
+                    self.winding_down = True
                 case wire.Judge(job):
                     Execution(self, job).judge()
                 case wire.Close():
@@ -97,17 +109,26 @@ class Runner(asyncio.Protocol):
             if execution.declaration and execution.declaration.is_async:
                 execution.future = self.loop.create_task(execution.run_async(), context=self._context.copy())
             else:
-                self._threads.submit(partial(self._context.copy().run, execution.run))
+                self.threads.submit(partial(self._context.copy().run, execution.run))
 
     def finished(self, outcome: Done | Ending) -> None:
         self._finished.append(outcome)
+        self._report_soon()
+
+    def record(self, token: int, entry: Entry, answer: Callable[[bool], None]) -> None:
+        """Have the engine record a step. Those of all workflows here share its round trips."""
+        self._answers[entry.job, token, entry.name] = answer
+        self._steps.append((token, entry))
+        self._report_soon()
+
+    def _report_soon(self) -> None:
         if not self._report_due:
             self._report_due = True
             self._soon(self._report)
 
     def _report(self) -> None:
         self._report_due = False
-        report = wire.Report()
+        report = wire.Report(steps=[self._steps.popleft() for _ in range(len(self._steps))])
         while self._finished:
             outcome = self._finished.popleft()
             execution = self._running.pop((outcome.id, outcome.token), None)
@@ -117,7 +138,7 @@ class Runner(asyncio.Protocol):
                 report.done.append(outcome)
             else:
                 report.endings.append(outcome)
-        if report.done or report.endings:
+        if report.done or report.endings or report.steps:
             self._send(report)
 
     def noted(self, execution: Execution) -> None:

@@ -40,7 +40,7 @@ def tick(app: App, options: TickOptions, loop: asyncio.AbstractEventLoop | None 
         budget.ends_at = min(budget.ends_at, started + longest * _SHARE_OF_MAX_DURATION)
     settings = structs.replace(read_settings(given), burst=True, tick=True, drain_timeout=math.inf)
 
-    engine = Engine(app, settings, partial(Embedded, app, loop), budget)
+    engine: Engine = Engine(app, settings, partial(Embedded, app, loop, lambda: engine.hurry()), budget)
     started_at = app.store.now()
     engine.run()
 
@@ -55,7 +55,7 @@ def tick(app: App, options: TickOptions, loop: asyncio.AbstractEventLoop | None 
         fired=done["schedules"],
         recovered=done["sweep"],
         purged=done["purge"],
-        ran=verdicts.total() - verdicts[Verdict.CRASHED] - verdicts[Verdict.UNSTARTED],
+        ran=verdicts.total() - verdicts[Verdict.CRASHED],
         succeeded=verdicts[Verdict.SUCCEEDED],
         failed=sum(verdicts[verdict] for verdict in _FAILURES),
     )

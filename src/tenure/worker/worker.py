@@ -119,8 +119,6 @@ class Worker:
             self._engine.hurry()
 
     def _new_engine(self, loop: asyncio.AbstractEventLoop | None) -> Engine:
-        for task in self.app.tasks.values():
-            _ = task.declaration.signature
         launch: Launch = partial(Embedded, self.app, loop, self._hurry)
         if self.settings.processes:
             launch = partial(Child, locate(self.app), self._logs)

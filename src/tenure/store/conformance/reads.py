@@ -117,15 +117,20 @@ class Reads:
         assert ids(job for job in found if job.line != "a") == [other]
         assert store.waiters({}) == store.waiters({"a": 0}) == []
 
-    def test_oldest_gives_each_key_its_first_unfinished_job(self, store: Store) -> None:
+    def test_oldest_gives_each_key_its_first_unfinished_jobs(self, store: Store) -> None:
         done = running(store, key="a")
         store.exchange([Done(done.id, done.token)], None)
         first = add(store, key="a", delay=60)
-        add(store, key="a", priority=9)
+        second = add(store, key="a", priority=9)
+        add(store, key="a")
         other = add(store, key=AWKWARD)
         end(store, add(store, key="ended"))
-        assert sorted(ids(store.oldest(["a", AWKWARD, "ended", "none"]))) == [first, other]
-        assert store.oldest([]) == []
+        assert sorted(ids(store.oldest({"a": 2, AWKWARD: 5, "ended": 1, "none": 1}))) == [
+            first,
+            second,
+            other,
+        ]
+        assert store.oldest({}) == []
 
     def test_records_come_by_name_or_by_due_time(self, store: Store) -> None:
         now = store.now()

@@ -144,9 +144,11 @@ class MongoStore:
     def waiters(self, lines: Mapping[str, int]) -> list[Job]:
         return self._first([({"line": line}, most) for line, most in lines.items()], CLAIM_ORDER)
 
-    def oldest(self, keys: Sequence[str]) -> list[Job]:
+    def oldest(self, keys: Mapping[str, int]) -> list[Job]:
         # Asked for in the order of ids alone, the planner may walk the index of ids instead.
-        return self._first([({"open_key": key}, 1) for key in keys], {"open_key": 1, "_id": 1})
+        return self._first(
+            [({"open_key": key}, most) for key, most in keys.items()], {"open_key": 1, "_id": 1}
+        )
 
     def records(self, kind: str, *, within: float | None = None, limit: int | None = None) -> list[Record]:
         match, order = documents.of_kind(kind), "_id"

@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
 from sqlite3 import Cursor
 from threading import Event
 from typing import Any
@@ -33,6 +34,9 @@ _WHOLE, _LIGHT = ", ".join(sql.COLUMNS), ", ".join(sql.LIGHT_COLUMNS)
 _STATES = {state.value: state for state in State}
 _RECORDS = "select kind, name, value, version, due_at from tenure_record where kind = ?"
 
+_shown_ids: dict[Path, int] = {}
+"""For each file, the highest id that this process has made in a transaction of the caller's."""
+
 
 class SqliteStore:
     """All processes that share an SQLite file are on one host, so the host's clock is the database's."""
@@ -58,7 +62,18 @@ class SqliteStore:
         return time.time()
 
     def insert(self, batches: Sequence[Batch], connection: object = None) -> Inserted:
-        return self._db.write(lambda db: writes.insert(db, self.now(), batches), connection)
+        def write(db: Cursor) -> Inserted:
+            # A rollback takes SQLite's own counter back with it, though the caller has seen the ids.
+            if shown := _shown_ids.get(self._db.path):
+                db.execute(
+                    "update sqlite_sequence set seq = ?1 where name = 'tenure_job' and seq < ?1", (shown,)
+                )
+            inserted = writes.insert(db, self.now(), batches)
+            if connection is not None:
+                _shown_ids[self._db.path] = max([shown or 0, *inserted.ids])
+            return inserted
+
+        return self._db.write(write, connection)
 
     def exchange(self, done: Sequence[Done], claim: Claim | None) -> Exchanged:
         def write(db: Cursor) -> Exchanged:

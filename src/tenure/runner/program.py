@@ -1,0 +1,182 @@
+"""Logic that is written once and runs in both sync and async handlers.
+
+A program is a generator. It yields what it needs done, and is sent the answer or thrown the error.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import inspect
+import sys
+import time
+from collections.abc import Callable, Generator
+from functools import lru_cache, partial
+from queue import SimpleQueue
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any, TypeVar, get_type_hints
+
+from msgspec import Struct
+
+from tenure.api.task import Task
+from tenure.errors import ConfigurationError, StoreError
+from tenure.model.codec import Codec
+from tenure.model.job import Wait
+from tenure.runner.logs import log
+from tenure.store.protocol import Entry
+
+if TYPE_CHECKING:
+    from tenure.runner.execution import Execution
+
+T = TypeVar("T")
+
+
+class Invoke(Struct):
+    """Call a function, sync or async."""
+
+    function: Callable[..., Any]
+    args: tuple[Any, ...] = ()
+    kwargs: dict[str, Any] = {}
+
+
+Program = Generator[Invoke | Entry | Wait, Any, T]
+"""An `Entry` is recorded by the engine, which answers whether the lease held."""
+
+
+def run(execution: Execution, program: Program[T], wait: Callable[[Wait], None] | None = None) -> T:
+    resume: Callable[[Any], Any] = program.send
+    answer: Any = None
+    while True:
+        try:
+            need = resume(answer)
+        except StopIteration as stop:
+            result: T = stop.value
+            return result
+        try:
+            if isinstance(need, Invoke):
+                answer = need.function(*need.args, **need.kwargs)
+                if inspect.iscoroutine(answer):
+                    answer = execution.await_on_loop(answer)
+            elif isinstance(need, Entry):
+                box: SimpleQueue[bool] = SimpleQueue()
+                execution.runner.record(execution.job.token, need, box.put)
+                answer = box.get()
+            else:
+                answer = wait and wait(need)
+            resume = program.send
+        except BaseException as error:
+            resume, answer = program.throw, _throwable(error)
+
+
+async def run_async(
+    execution: Execution, program: Program[T], wait: Callable[[Wait], Any] | None = None
+) -> T:
+    resume: Callable[[Any], Any] = program.send
+    answer: Any = None
+    while True:
+        try:
+            need = resume(answer)
+        except StopIteration as stop:
+            result: T = stop.value
+            return result
+        try:
+            if isinstance(need, Invoke):
+                call = partial(need.function, *need.args, **need.kwargs)
+                answer = (
+                    call()
+                    if is_async(need.function)
+                    else await _to_the_end(execution.runner.threads.call(call))
+                )
+                if inspect.iscoroutine(answer):
+                    answer = await answer
+            elif isinstance(need, Entry):
+                recorded: asyncio.Future[bool] = execution.runner.loop.create_future()
+                execution.runner.record(execution.job.token, need, recorded.set_result)
+                answer = await _to_the_end(recorded)
+            else:
+                answer = wait and await wait(need)
+            resume = program.send
+        except BaseException as error:
+            resume, answer = program.throw, _throwable(error)
+
+
+async def _to_the_end(awaitable: Any) -> Any:
+    """Neither a thread nor a write can be cancelled, so a cancellation takes effect after it has ended."""
+    future = asyncio.ensure_future(awaitable)
+    cancelled = False
+    while not future.done():
+        try:
+            await asyncio.wait([future])
+        except asyncio.CancelledError:
+            cancelled = True
+    if cancelled:
+        future.exception()
+        raise asyncio.CancelledError
+    return future.result()
+
+
+def _throwable(error: BaseException) -> BaseException:
+    if not isinstance(error, StopIteration):
+        return error
+    replacement = RuntimeError("The function raised StopIteration.")
+    replacement.__cause__ = error
+    return replacement
+
+
+def persistently(execution: Execution, work: Callable[..., T], *args: Any) -> Invoke:
+    """Database work that is safe to repeat. It outlasts an outage, as the attempt does."""
+
+    def attempt() -> T:
+        tries = 0
+        while True:
+            try:
+                return work(*args)
+            except StoreError as error:
+                execution.check()
+                if tries % 120 == 0:
+                    log.warning("Job %d waits for the database: %s", execution.id, error)
+                tries += 1
+                time.sleep(0.25)
+
+    return Invoke(attempt)
+
+
+def _innermost(function: Callable[..., Any]) -> Callable[..., Any]:
+    while isinstance(function, partial | Task):
+        function = function.func if isinstance(function, partial) else function.declaration.function
+    return function
+
+
+def is_async(function: Callable[..., Any]) -> bool:
+    return inspect.iscoroutinefunction(_innermost(function))
+
+
+def result_codec(function: Callable[..., Any]) -> Codec:
+    """By the function's return annotation. Without one, its value must be plain JSON data."""
+    if isinstance(function, Task):
+        return function.declaration.signature.result
+    if not callable(function):
+        raise ConfigurationError(
+            f"Expected a function, not {function!r:.60}. Pass it and its arguments apart."
+        )
+    inner = inspect.unwrap(_innermost(function))
+    if isinstance(inner, type):
+        return _codec(inner, inner.__module__)
+    target = inner if inspect.isroutine(inner) else type(inner).__call__
+    return _codec(
+        getattr(target, "__annotations__", {}).get("return", Any), getattr(target, "__module__", None)
+    )
+
+
+@lru_cache(maxsize=1024)
+def _codec(annotation: Any, module: str | None) -> Codec:
+    """Only the return annotation is resolved, so the others may name what is imported for type checking."""
+    holder = SimpleNamespace(__annotations__={"return": annotation})
+    try:
+        hints = get_type_hints(
+            holder, getattr(sys.modules.get(module or ""), "__dict__", {}), include_extras=True
+        )
+        return Codec(hints["return"], "Its value")
+    except NameError as error:
+        raise ConfigurationError(
+            f"The return annotation {annotation!r} cannot be resolved: {error}."
+        ) from None
