@@ -25,6 +25,10 @@ class CommitInDoubt(StoreError):
     """The connection broke after a write was sent, so the write may have been committed."""
 
 
+class Locked(StoreError):
+    """Another connection has held the database's only write lock for too long. Nothing was written."""
+
+
 class Conflict(StoreError):
     """Someone else changed what a transaction had read. None of it was written."""
 

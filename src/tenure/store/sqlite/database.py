@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 from urllib.parse import unquote
 
-from tenure.errors import ConfigurationError, Conflict, StoreError
+from tenure.errors import ConfigurationError, Conflict, Locked, StoreError
 from tenure.store import migrations
 from tenure.store.pool import Pool
 
@@ -94,7 +94,7 @@ class Database:
                 if not getattr(error, "sqlite_errorname", "").startswith(("SQLITE_BUSY", "SQLITE_PROTOCOL")):
                     raise StoreError(f"SQLite could not use {self.path}: {error}.") from None
                 if waited > self._timeout:
-                    raise StoreError(
+                    raise Locked(
                         f"Another connection has held the write lock of {self.path} for {waited:.0f} s. "
                         "If that is your own open transaction, pass it as `connection=`."
                     ) from None
