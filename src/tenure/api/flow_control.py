@@ -74,7 +74,7 @@ class FlowControl:
             delay=template.delay + (options.debounce or 0),
             review=supersede,
             plain=template.plain and not limit,
-            gated=bool(limit or supersede or spec.rate or spec.unique_until_start),
+            gated=bool(template.gated or limit or supersede or spec.rate or spec.unique_until_start),
             key=key if limit or supersede or spec.rate else None,
             unique_key=unique_key,
             spec_json=to_json(spec),

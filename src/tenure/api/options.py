@@ -32,6 +32,7 @@ class SharedOptions(TypedDict, total=False):
     backoff: Backoff
     timeout: Duration | None
     deadline: Duration | None
+    start_within: Duration | None
     keep: bool
     on_success: Task[..., Any] | None
     on_failure: Task[..., Any] | None
@@ -68,6 +69,7 @@ class Options(Struct, frozen=True):
     backoff: Curve | Callable[[int, BaseException], Duration] = backoff.DEFAULT
     timeout: float | None = None
     deadline: float | None = None
+    start_within: float | None = None
     keep: bool = True
     on_success: Task[..., Any] | None = None
     on_failure: Task[..., Any] | None = None
@@ -145,6 +147,7 @@ _CHECKS: dict[str, Callable[[Any, str], object]] = {
     "backoff": _backoff,
     "timeout": times.positive_seconds,
     "deadline": times.positive_seconds,
+    "start_within": times.positive_seconds,
     "keep": flag,
     "on_success": _hook,
     "on_failure": _hook,

@@ -3,6 +3,7 @@
 from tenure.api.options import Options
 from tenure.errors import ConfigurationError
 from tenure.model.job import Spec, State, Template, join_tags, to_json
+from tenure.model.lifecycle import earliest
 
 
 def template_of(options: Options, declared: Options, *, workflow: bool) -> Template:
@@ -14,6 +15,7 @@ def template_of(options: Options, declared: Options, *, workflow: bool) -> Templ
     }
     spec = Spec(
         deadline=options.deadline,
+        start_within=options.start_within,
         keep=options.keep,
         hooks={state: task.as_hook() for state, task in hooks.items() if task},
         meta=options.meta,
@@ -35,8 +37,9 @@ def template_of(options: Options, declared: Options, *, workflow: bool) -> Templ
         options.priority,
         options.delay or 0.0,
         options.run_at,
-        options.deadline,
+        earliest(options.deadline, options.start_within),
         plain=options.on_success is None,
+        gated=options.start_within is not None,  # a claim alone would start it late
         tags=join_tags(list(options.tags)),
         spec_json=to_json(spec),
     )

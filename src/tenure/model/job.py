@@ -40,6 +40,7 @@ class Reason(StrEnum):
     DEAD_LETTER = "dead_letter"
     CANCELLED = "cancelled"
     SUPERSEDED = "superseded"
+    NOT_STARTED = "not_started"
     PARENT_ENDED = "parent_ended"
     DELETED = "deleted"
 
@@ -106,6 +107,7 @@ class Spec(Struct, omit_defaults=True):
     timeout: float | None = None
     """Zero means that the call removed its task's timeout."""
     deadline: float | None = None
+    start_within: float | None = None
     keep: bool = True
     hooks: dict[State, Hook] = {}
     meta: dict[str, Any] = {}
@@ -244,6 +246,14 @@ class Job(Struct, dict=True):
     @property
     def deadline_at(self) -> float | None:
         return deadline_at(self.spec, self.status, self.run_at)
+
+    @property
+    def gives_up_at(self) -> float | None:
+        """When it stops waiting for a worker: at its deadline, or sooner if it had to start by then."""
+        within, deadline = self.spec.start_within, self.deadline_at
+        if within is None or self.attempt:
+            return deadline
+        return min(self.run_at + within, deadline or float("inf"))
 
 
 class Outcome(Struct, frozen=True):

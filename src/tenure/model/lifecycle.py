@@ -77,7 +77,7 @@ def start(job: Job, now: float, lease: float) -> None:
 
 
 def block(job: Job, line: str) -> None:
-    job.state, job.line, job.token, job.expires_at = State.BLOCKED, line, None, job.deadline_at
+    job.state, job.line, job.token, job.expires_at = State.BLOCKED, line, None, job.gives_up_at
 
 
 def unclaim(job: Job, now: float) -> None:
@@ -95,9 +95,12 @@ def requeue(job: Job, now: float, run_at: float | None = None) -> None:
             job.status.due_at = job.run_at
         job.run_at = run_at
     job.token = job.line = None
-    deadline = job.deadline_at
+    deadline = job.gives_up_at
     if deadline is not None and deadline <= now:
-        miss_deadline(job, now)
+        if deadline == job.deadline_at:
+            miss_deadline(job, now)
+        else:
+            finish(job, State.CANCELLED, Reason.NOT_STARTED, now)
     elif job.run_at > now:
         job.state, job.expires_at = State.SCHEDULED, earliest(job.run_at, deadline)
     else:

@@ -32,7 +32,7 @@ def admit(tx: Transaction, leases: Sequence[Lease], seconds: float) -> list[tupl
     tx.load(records=[record for job in reserved for record in _records(job)])
     heads = _heads(tx, {job.key for job in reserved if job.key and job.spec.ordered})
     for job in reserved:
-        if job.run_at > tx.now or (job.deadline_at or float("inf")) <= tx.now:
+        if job.run_at > tx.now or (job.gives_up_at or float("inf")) <= tx.now:
             lifecycle.requeue(job, tx.now)
         elif _key_is_shut(tx, job, heads):
             _wait_for_key(tx, job)
