@@ -27,6 +27,7 @@ class Filter(TypedDict, total=False):
     tag: str | Iterable[str] | None
     arguments: Mapping[str, Any] | None
     reason: str | None
+    waiting_for: Any
     older_than: Duration | None
     newer_than: Duration | None
 
@@ -57,6 +58,12 @@ class Selection:
             query.created_after = store.now() - seconds(values["newer_than"], "newer_than")
         self.arguments = _as_json(values.get("arguments", {}))
         query.args_contain = [_piece(name, value) for name, value in self.arguments.items()]
+        signal = values.get("waiting_for")
+        self.signal = None if signal is None else text.name(getattr(signal, "name", signal), "waiting_for")
+        if self.signal:
+            self.only([State.WAITING])
+        self.inexact = bool(self.arguments or self.signal)
+        """The store may find jobs that `matches` then leaves out."""
         self.everything = query == Query(tags_contain=[], args_contain=[])
 
     def only(self, states: Iterable[State]) -> None:
@@ -85,6 +92,8 @@ class Selection:
 
     def matches(self, job: Job) -> bool:
         """The store only narrows arguments down, by their text."""
+        if self.signal and not any(wait.signal == self.signal for wait in job.status.waits):
+            return False
         if not self.arguments:
             return True
         stored = msgspec.json.decode(job.args)

@@ -60,7 +60,7 @@ class Jobs:
     def counts(self, ids: Ids = None, **filter: Unpack[Filter]) -> dict[State, int]:
         selection = Selection(self._app.store, ids, filter)
         counts = Counter(dict.fromkeys(State, 0))
-        if selection.arguments or ids is not None:
+        if selection.inexact or ids is not None:
             counts.update(job.state for job in selection.newest(PAGE, payload=False))
         else:
             for count in self._app.store.counts(selection.query):
@@ -74,7 +74,7 @@ class Jobs:
         selection = Selection(self._app.store, ids, filter)
         selection.query.id_below = None if before is None else job_id(before)
         size = PAGE if limit is None else min(text.whole_number(limit, "limit", 1), PAGE)
-        jobs = islice(selection.newest(PAGE if selection.arguments else size, payload=True), limit)
+        jobs = islice(selection.newest(PAGE if selection.inexact else size, payload=True), limit)
         return [snapshot(job, self._app.result_codec(job.task)) for job in jobs]
 
     def cancel(self, ids: Ids = None, *, on_progress: OnProgress = None, **filter: Unpack[Filter]) -> int:

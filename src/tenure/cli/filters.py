@@ -33,6 +33,10 @@ def chosen_jobs(
     reason: Annotated[
         str | None, typer.Option("--reason", metavar="REASON", help="Ended for this, such as dead_letter.")
     ] = None,
+    waiting_for: Annotated[
+        str | None,
+        typer.Option("--waiting-for", metavar="SIGNAL", help="Workflows that wait for this signal."),
+    ] = None,
     older_than: Annotated[str | None, duration("Enqueued longer ago than this, such as 7d.")] = None,
     newer_than: Annotated[str | None, duration("Enqueued within this long.")] = None,
 ) -> Chosen:
@@ -44,6 +48,7 @@ def chosen_jobs(
         "tag": tag or None,
         "arguments": dict(map(_argument, arg)) if arg else None,
         "reason": reason,
+        "waiting_for": waiting_for,
         "older_than": older_than,
         "newer_than": newer_than,
     }
