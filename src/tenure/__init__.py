@@ -8,7 +8,9 @@ from tenure.api.declare import task, workflow
 from tenure.api.flow import AsyncFlow, Flow
 from tenure.api.handle import JobHandle
 from tenure.api.health import Health
+from tenure.api.overview import Overview
 from tenure.api.queues import QueueSnapshot
+from tenure.api.remote import RemoteTask
 from tenure.api.schedules import ScheduleRun, ScheduleSnapshot
 from tenure.api.signal import Signal
 from tenure.api.snapshot import Attempt, JobSnapshot
@@ -77,10 +79,12 @@ __all__ = [
     "JobSnapshot",
     "LeaseLost",
     "Outcome",
+    "Overview",
     "Permanent",
     "Progress",
     "QueueSnapshot",
     "Reason",
+    "RemoteTask",
     "RunInProgress",
     "ScheduleNotFound",
     "ScheduleRun",

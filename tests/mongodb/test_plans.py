@@ -46,7 +46,7 @@ def test_requests_examine_few_documents_in_a_crowded_database(store, db):
         "load": lambda: store.load([job.id], [(PAUSE, "")]),
         "expiring": lambda: store.expiring(UNFINISHED, 7200, 3),
         "waiters": lambda: store.waiters({"a": 1, "b": 1}),
-        "oldest": lambda: store.oldest(["k", "j"]),
+        "oldest": lambda: store.oldest({"k": 1, "j": 1}),
         "unique": lambda: add(store, unique_key="u"),
         "children": lambda: store.find(Query(parent=job.id), 10),
         "running": lambda: store.counts(Query(states=[State.RUNNING])),

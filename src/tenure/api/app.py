@@ -13,15 +13,18 @@ from types import ModuleType
 from typing import Any, Concatenate, ParamSpec, TypeVar, Unpack, overload
 from urllib.parse import quote
 
-from tenure.api import health
+from tenure.api import census, health
+from tenure.api.activity import Activity
 from tenure.api.context import Context
 from tenure.api.declare import Decorator, WorkflowDecorator, declare
 from tenure.api.effects import Effects
 from tenure.api.enqueue import Enqueue
 from tenure.api.handle import JobHandle
 from tenure.api.jobs import Jobs
-from tenure.api.options import TaskOptions, flag
+from tenure.api.options import Options, TaskOptions, flag, updated
+from tenure.api.overview import Overview, overview
 from tenure.api.queues import Queues
+from tenure.api.remote import RemoteTask
 from tenure.api.schedules import Schedules
 from tenure.api.task import Call, Declaration, Task
 from tenure.api.ticks import TickOptions, TickReport
@@ -29,9 +32,9 @@ from tenure.api.workers import Workers
 from tenure.errors import ConfigurationError
 from tenure.model.codec import Codec
 from tenure.model.job import State
-from tenure.model.text import refuse_unknown, whole_number
+from tenure.model.text import refuse_unknown, storable, whole_number
 from tenure.model.times import Duration, seconds
-from tenure.rules import expiry, retention
+from tenure.rules import audit, expiry, retention
 from tenure.rules.backlog import Backlog, expiring_jobs
 from tenure.store import urls
 from tenure.store.awaiting import carry
@@ -88,6 +91,7 @@ class App:
         self.middlewares: list[Callable[[Context], contextlib.AbstractContextManager[None]]] = []
         self.enqueue_hooks: list[Callable[[Call[Any]], object]] = []
         self.jobs = Jobs(self)
+        self.activity = Activity(self)
         self.effects = Effects(self)
         self.queues = Queues(self)
         self.schedules = Schedules(self)
@@ -125,6 +129,14 @@ class App:
             for found in [module] if isinstance(module, Task) else list(vars(module).values()):
                 if isinstance(found, Task):
                     self._register(found)
+
+    def remote(self, name: str, *, workflow: bool = False) -> RemoteTask:
+        """A task by its name, for a program that does not have its code.
+
+        Only the task's retries, backoff and timeout come from its declaration. Its queue, keys and
+        other options are fixed at enqueue, so give them again with `using`.
+        """
+        return RemoteTask(self, updated(Options(), {"name": name}, ["name"]), workflow=workflow)
 
     def _register(self, task: Task[..., Any]) -> None:
         declaration, known = task.declaration, self.tasks.get(task.name)
@@ -220,7 +232,20 @@ class App:
         return sum(iter(partial(retention.purge_batch, self.store, self.retention), 0))
 
     def health(self) -> health.Health:
-        return health.check(self.store)
+        return health.check(self.store, census.queued(self.store))
+
+    def overview(self, *, exact: bool = False) -> Overview:
+        """Counts, queues and health in one. Unless `exact`, counting stops at 10,000 jobs a state."""
+        return overview(self, exact=exact)
+
+    @contextlib.contextmanager
+    def acting_as(self, name: str) -> Iterator[None]:
+        """Within this, what is done to jobs is noted in their `audit` under this name."""
+        token = audit.actor.set(storable(str(name), 200))
+        try:
+            yield
+        finally:
+            audit.actor.reset(token)
 
     def close(self) -> None:
         """Close idle connections. The app stays usable."""
@@ -230,6 +255,7 @@ class App:
     amigrate = to_async(migrate)
     asweep = to_async(sweep)
     apurge = to_async(purge)
+    aoverview = to_async(overview)
     ahealth = to_async(health)
 
 

@@ -14,9 +14,9 @@ from tenure.api.options import META
 from tenure.api.task import Call
 from tenure.errors import ConfigurationError, InvalidValue, StoreError
 from tenure.model.job import Template, read_spec, to_json
-from tenure.rules import expiry
+from tenure.rules import audit, expiry
 from tenure.rules.backlog import BATCH
-from tenure.rules.transact import transact_each
+from tenure.rules.transact import transact, transact_each
 from tenure.store.protocol import Batch
 
 if TYPE_CHECKING:
@@ -70,6 +70,13 @@ class Enqueue:
         ]
         for position in inserted.existing:
             handles[position].created = False
+        if self.connection is None and audit.actor.get() is not None:
+            with contextlib.suppress(
+                StoreError
+            ):  # the jobs are stored, so the enqueue must not seem to have failed
+                transact(
+                    app.store, lambda tx: audit.note(tx, (h.id for h in handles if h.created), "enqueue")
+                )
         if self.connection is None and any(batch.template.review for batch in self._batches):
             self._review([handle.id for handle in handles])
         return handles

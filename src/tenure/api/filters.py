@@ -7,6 +7,7 @@ from typing import Any, TypedDict
 import msgspec
 
 from tenure.api.handle import job_id
+from tenure.api.health import PAST_DUE
 from tenure.errors import ConfigurationError, InvalidValue
 from tenure.model import text
 from tenure.model.codec import encode_json
@@ -26,8 +27,12 @@ class Filter(TypedDict, total=False):
     task: Any
     tag: str | Iterable[str] | None
     arguments: Mapping[str, Any] | None
+    search: str | None
+    """Text that occurs in the arguments, as it is."""
     reason: str | None
     waiting_for: Any
+    parent: Any
+    past_due: bool | None
     older_than: Duration | None
     newer_than: Duration | None
 
@@ -64,6 +69,13 @@ class Selection:
             self.only([State.WAITING])
         self.inexact = bool(self.arguments or self.signal)
         """The store may find jobs that `matches` then leaves out."""
+        if "search" in values and (words := text.storable(str(values["search"]).strip(), 1000)):
+            query.args_contain.append(encode_json(words).decode()[1:-1])
+        if "parent" in values:
+            query.parent = job_id(values["parent"])
+        if values.get("past_due"):
+            query.due_before = store.now() - PAST_DUE
+            self.only([State.QUEUED, State.SCHEDULED])
         self.everything = query == Query(tags_contain=[], args_contain=[])
 
     def only(self, states: Iterable[State]) -> None:

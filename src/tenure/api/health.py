@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from tenure.api import ticks
+from tenure.api import census, ticks
 from tenure.api.ticks import TickReport
 from tenure.api.workers import WorkerSnapshot, live_workers
 from tenure.model.job import State
@@ -25,12 +25,12 @@ class Health(Struct, frozen=True):
     paused: bool
     paused_queues: list[str]
     past_due: int
-    """The number of jobs, outside paused queues."""
+    """The number of jobs, outside paused queues. A long backlog is counted only up to a cap."""
     unserved_queues: list[str]
     unserved_tasks: list[str]
 
 
-def check(store: Store) -> Health:
+def check(store: Store, queued: list[Count]) -> Health:
     now = store.now()
     nodes = live_workers(store, now)
     past_ticks = ticks.recent(store)
@@ -40,13 +40,11 @@ def check(store: Store) -> Health:
         (t.report.queues, t.tasks) for t in past_ticks if now - t.report.started_at.timestamp() < TICK_GAP
     ]
     paused = {record.name for record in store.records(PAUSE)}
-    queued = store.counts(Query(states=[State.QUEUED]))
     unserved_queues = sorted({count.queue for count in queued if not _tasks_served(servers, count)})
     unserved_tasks = sorted(
         {count.task for count in queued if count.task not in _tasks_served(servers, count)}
     )
-    late = store.counts(Query(states=[State.QUEUED, State.SCHEDULED], due_before=now - PAST_DUE))
-    late = [count for count in late if not paused & {"", count.queue}]
+    late = [] if "" in paused else [c for c in _late(store, queued, now - PAST_DUE) if c.queue not in paused]
     past_due = sum(count.jobs for count in late)
 
     problems = []
@@ -83,6 +81,17 @@ def check(store: Store) -> Health:
         unserved_queues=unserved_queues,
         unserved_tasks=unserved_tasks,
     )
+
+
+def _late(store: Store, queued: list[Count], before: float) -> list[Count]:
+    """Scheduled jobs are late too, if no worker is there to queue them."""
+    late = [
+        Count(job.state, job.queue, job.task, 1, job.run_at)
+        for job in store.expiring([State.SCHEDULED], -PAST_DUE, 500)
+    ]
+    for queue in {count.queue for count in queued if count.oldest < before}:
+        late += store.counts(Query(states=[State.QUEUED], queues=[queue], due_before=before), census.CAP)
+    return [count for count in late if count.oldest < before]
 
 
 def _tasks_served(servers: list[tuple[list[str] | None, list[str]]], count: Count) -> set[str]:

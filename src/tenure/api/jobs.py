@@ -12,16 +12,17 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from msgspec import structs
 
-from tenure.api import explain
+from tenure.api import explain, search
 from tenure.api.filters import PAGE, Filter, Selection
-from tenure.api.handle import job_id
+from tenure.api.handle import JobHandle, job_id
+from tenure.api.search import FailureGroup, Page
 from tenure.api.signal import Signal, encode_signal
 from tenure.api.snapshot import JobSnapshot, snapshot
 from tenure.errors import ConfigurationError, Conflict, JobNotFound
 from tenure.model import text, times
 from tenure.model.job import FINAL, UNFINISHED, Job, State
 from tenure.model.times import Duration
-from tenure.rules import actions, children, workflows
+from tenure.rules import actions, audit, children, workflows
 from tenure.rules.backlog import Backlog, due_records
 from tenure.rules.transact import transact
 from tenure.rules.transaction import Transaction
@@ -37,7 +38,15 @@ OnProgress = Callable[[int], object] | None
 """Is told how many more jobs are done, after each batch."""
 Action = Callable[[Transaction, Sequence[Job]], int]
 
-_MOVABLE = (State.SCHEDULED, State.QUEUED)
+APPLIES_TO: dict[str, Sequence[State]] = {
+    "cancel": UNFINISHED,
+    "retry": (State.FAILED, State.CANCELLED),
+    "retry_from_step": (*FINAL, State.WAITING, State.SCHEDULED),
+    "run_now": (State.SCHEDULED,),
+    "reschedule": (State.SCHEDULED, State.QUEUED),
+    "delete": tuple(State),
+}
+"""The states of the jobs that each action changes."""
 
 
 class Jobs:
@@ -77,9 +86,31 @@ class Jobs:
         jobs = islice(selection.newest(PAGE if selection.inexact else size, payload=True), limit)
         return [snapshot(job, self._app.result_codec(job.task)) for job in jobs]
 
+    def page(self, *, limit: int = 50, before: Ids = None, **filter: Unpack[Filter]) -> Page:
+        """As `list`, for someone who is waiting: a search of a large store stops early, and says where."""
+        selection, size = Selection(self._app.store, None, filter), text.whole_number(limit, "limit", 1, PAGE)
+        jobs, rest = search.page(selection, size, None if before is None else job_id(before))
+        return Page([snapshot(job, self._app.result_codec(job.task)) for job in jobs], rest)
+
+    def failures(self) -> builtins.list[FailureGroup]:
+        """The newest 2,000 failed jobs, grouped by task and error, largest group first."""
+        failed = Query(states=[State.FAILED])
+        return search.group_failures(self._app.store.find(failed, search.MOST_GROUPED, newest_first=True))
+
+    def duplicate(self, id: Ids) -> JobHandle[Any]:
+        """Enqueue a new job with the same task, arguments and options, to run now."""
+        job = self._load(id, payload=True)
+
+        def copy(tx: Transaction) -> JobHandle[Any]:
+            new, created = actions.duplicate(tx, job)
+            audit.note(tx, [new.id] * created, f"duplicate of job {job.id}")
+            return JobHandle(self._app, None, new.id, created)
+
+        return transact(self._app.store, copy)
+
     def cancel(self, ids: Ids = None, *, on_progress: OnProgress = None, **filter: Unpack[Filter]) -> int:
         """A running job is told to stop, and becomes `cancelled` when it has."""
-        return self._apply(actions.cancel, UNFINISHED, ids, filter, on_progress)
+        return self._apply("cancel", actions.cancel, ids, filter, on_progress)
 
     def retry(
         self,
@@ -94,10 +125,10 @@ class Jobs:
         With `from_step`, a workflow that is final or waiting forgets that step and all later ones.
         """
         if from_step is None:
-            return self._apply(actions.retry, (State.FAILED, State.CANCELLED), ids, filter, on_progress)
+            return self._apply("retry", actions.retry, ids, filter, on_progress)
         step = text.name(from_step, "from_step")
         action = partial(actions.retry, from_step=step)
-        count = self._apply(action, (*FINAL, State.WAITING, State.SCHEDULED), ids, filter, on_progress)
+        count = self._apply("retry_from_step", action, ids, filter, on_progress)
         if not count and ids is not None and (isinstance(ids, str) or not isinstance(ids, Iterable)):
             names = [one.name for one in self.get(ids).steps]
             if step not in names:
@@ -117,12 +148,18 @@ class Jobs:
         """
         name, data = encode_signal(signal, value)
         target = None if step is None else text.name(step, "step")
-        return transact(self._app.store, lambda tx: workflows.signal(tx, job_id(id), name, data, target))
+
+        def send(tx: Transaction) -> bool:
+            sent = workflows.signal(tx, job_id(id), name, data, target)
+            audit.note(tx, [job_id(id)] * sent, f"signal {name}")
+            return sent
+
+        return transact(self._app.store, send)
 
     def run_now(self, ids: Ids = None, *, on_progress: OnProgress = None, **filter: Unpack[Filter]) -> int:
         """Make scheduled jobs due."""
         action = partial(actions.reschedule, run_at=None, delay=0)
-        return self._apply(action, [State.SCHEDULED], ids, filter, on_progress)
+        return self._apply("run_now", action, ids, filter, on_progress)
 
     def reschedule(
         self,
@@ -139,16 +176,19 @@ class Jobs:
         at = None if run_at is None else times.timestamp(run_at, "run_at")
         wait = 0 if delay is None else times.seconds(delay, "delay")
         action = partial(actions.reschedule, run_at=at, delay=wait)
-        return self._apply(action, _MOVABLE, ids, filter, on_progress)
+        return self._apply("reschedule", action, ids, filter, on_progress)
 
     def delete(self, ids: Ids = None, *, on_progress: OnProgress = None, **filter: Unpack[Filter]) -> int:
         """An unfinished job is cancelled first. A running one goes once its code has stopped."""
-        return self._apply(actions.delete, State, ids, filter, on_progress)
+        return self._apply("delete", actions.delete, ids, filter, on_progress)
 
     aget = to_async(get)
     aexplain = to_async(explain)
     acounts = to_async(counts)
     alist = to_async(list)
+    apage = to_async(page)
+    afailures = to_async(failures)
+    aduplicate = to_async(duplicate)
     acancel = to_async(cancel)
     asignal = to_async(signal)
     aretry = to_async(retry)
@@ -162,16 +202,14 @@ class Jobs:
             raise JobNotFound(job_id(id))
         return found[0]
 
-    def _apply(
-        self, action: Action, states: Iterable[State], ids: Ids, given: Filter, on_progress: OnProgress
-    ) -> int:
+    def _apply(self, name: str, action: Action, ids: Ids, given: Filter, on_progress: OnProgress) -> int:
         store = self._app.store
         selection = Selection(store, ids, given)
         if selection.everything:
             raise ConfigurationError(
                 "Say which jobs, by id or with a filter. For all of them, use older_than=0."
             )
-        selection.only(states)
+        selection.only(APPLIES_TO[name])
         query = selection.query
         if ids is None:  # so that a steady stream of new jobs cannot keep this going
             query.id_below = max((job.id for job in store.find(Query(), 1, newest_first=True)), default=0) + 1
@@ -182,7 +220,9 @@ class Jobs:
             # A job that changes after this read makes the commit conflict, and the filter is applied again.
             page = selection.page(query, size)
             parents.update(str(job.id) for job in page if job.spec.workflow)
-            return action(tx, tx.adopt(filter(selection.matches, page))), page[-1].id if page else None
+            count = action(tx, tx.adopt(filter(selection.matches, page)))
+            audit.note(tx, (job.id for job in tx.saved()), name)
+            return count, page[-1].id if page else None
 
         total, size = 0, PAGE
         while True:

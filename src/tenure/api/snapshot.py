@@ -14,6 +14,7 @@ from tenure.model.codec import Codec
 from tenure.model.job import Job, Progress, State
 from tenure.model.steps import PREFIX, History
 from tenure.model.times import moment, optional_moment
+from tenure.rules import audit
 from tenure.store.protocol import Count, Entry
 
 
@@ -34,6 +35,12 @@ class Attempt(Struct, frozen=True):
     error: str | None
     traceback: str | None
     logs: list[LogRecord]
+
+
+class AuditRecord(Struct, frozen=True):
+    at: datetime
+    actor: str
+    action: str
 
 
 class JobSnapshot(Struct, frozen=True):
@@ -70,10 +77,12 @@ class JobSnapshot(Struct, frozen=True):
     workflow: bool
     waiting_for: list[Waiting]
     children: dict[State, int]
-    """How many are in each state. `jobs.list` leaves this and the two below empty."""
+    """How many are in each state. `jobs.list` leaves this and those below empty."""
     steps: list[StepSnapshot]
     attempts: list[Attempt]
     """Oldest first."""
+    audit: list[AuditRecord]
+    """What people have done to it, oldest first. See `app.acting_as`."""
 
 
 def snapshot(
@@ -112,6 +121,7 @@ def snapshot(
         workflow=job.spec.workflow,
         waiting_for=waiting_for(job),
         children={one.state: sum(c.jobs for c in children if c.state is one.state) for one in children},
+        audit=_audit(entries or ()),
         steps=step_snapshots(job, history),
         attempts=[]
         if entries is None
@@ -122,6 +132,18 @@ def snapshot(
 def worker_name(node_id: str | None) -> str | None:
     """A node's id is its name, "#", and something unique."""
     return node_id and node_id.rpartition("#")[0]
+
+
+def _audit(entries: Sequence[Entry]) -> list[AuditRecord]:
+    deeds = [
+        msgspec.json.decode(e.value or "", type=audit.Deed)
+        for e in entries
+        if e.name.startswith(audit.PREFIX)
+    ]
+    return [
+        AuditRecord(moment(deed.at), deed.actor, deed.action)
+        for deed in sorted(deeds, key=lambda deed: deed.at)
+    ]
 
 
 def _json(text: str | None) -> Any:

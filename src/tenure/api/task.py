@@ -15,7 +15,7 @@ from tenure.api.flow_control import FlowControl
 from tenure.api.handle import JobHandle, job_id
 from tenure.api.options import CallOptions, Options, updated
 from tenure.api.templates import template_of
-from tenure.errors import ConfigurationError
+from tenure.errors import ConfigurationError, InvalidValue
 from tenure.model.job import Hook, Outcome, Template
 from tenure.model.signature import Signature, annotations_of
 
@@ -161,6 +161,14 @@ class Task(Generic[P, R_co]):
     def job(self, id: int | str) -> JobHandle[Any]:
         """The handle of one of this task's jobs."""
         return JobHandle(self.app, self.declaration, job_id(id), False)
+
+    def prepare_json(self, arguments: str | bytes) -> Call[Any]:
+        """`prepare`, from a JSON object of the arguments by name, as a form or a request would bring."""
+        try:
+            args, kwargs = self.declaration.signature.decode(arguments)
+        except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
+            raise InvalidValue(f"The arguments of {self.name} must be a JSON object: {error}.") from None
+        return self.prepare(*args, **kwargs)
 
     def as_hook(self) -> Hook:
         parameters = list(inspect.signature(self.declaration.function).parameters.values())

@@ -6,6 +6,7 @@ import msgspec
 import typer
 
 from tenure.api.app import App
+from tenure.api.overview import Overview
 from tenure.api.queues import QueueSnapshot
 from tenure.api.workers import WorkerSnapshot
 from tenure.cli import output
@@ -19,21 +20,25 @@ _ONLY_IF_USED = (State.BLOCKED, State.WAITING, State.CANCELLED)
 def status(
     app: App,
     check: Annotated[bool, typer.Option("--check", help="Exit with 1 if there is a problem.")] = False,
+    exact: Annotated[
+        bool, typer.Option("--exact", help="Count past 10,000 jobs a state, however long it takes.")
+    ] = False,
     json: Json = False,
 ) -> None:
     """Show what each queue holds, and what is in the way."""
-    queues, health, database = app.queues.list(), app.health(), app.store.describe()
-    totals = {state: sum(queue.counts[state] for queue in queues) for state in State}
+    overview, database = app.overview(exact=exact), app.store.describe()
+    queues, health = overview.queues, overview.health
     if json:
         output.json(
-            {"database": database, "counts": totals, "queues": queues} | msgspec.structs.asdict(health)
+            {"database": database, "counts": overview.counts, "capped": overview.capped, "queues": queues}
+            | msgspec.structs.asdict(health)
         )
     else:
         running, room = sum(n.running for n in health.nodes), sum(n.concurrency for n in health.nodes)
         load = f"{len(health.nodes)}, running {running:,} of at most {output.count(room)}"
         output.fields({"Database": database, "Workers": load if health.nodes else "none"})
         output.say()
-        _queue_table(queues, totals)
+        _queue_table(overview)
         output.say()
         if health.paused:
             output.say("The whole cluster is paused. To go on, run: tenure resume", colour="yellow")
@@ -45,7 +50,8 @@ def status(
         raise typer.Exit(1)
 
 
-def _queue_table(queues: list[QueueSnapshot], totals: dict[State, int]) -> None:
+def _queue_table(overview: Overview) -> None:
+    queues, totals = overview.queues, overview.counts
     if not queues:
         output.say("There are no jobs.")
         return
@@ -54,14 +60,18 @@ def _queue_table(queues: list[QueueSnapshot], totals: dict[State, int]) -> None:
         [
             queue.name,
             "paused" if queue.paused else "",
-            *(f"{queue.counts[state]:,}" for state in states),
+            *(_count(queue, state) for state in states),
             output.relative(queue.oldest_queued_at),
         ]
         for queue in queues
     ]
     if len(rows) > 1:
-        rows.append(["(all)", "", *(f"{totals[state]:,}" for state in states), ""])
+        rows.append(["(all)", "", *(_count(overview, state) for state in states), ""])
     output.table(["QUEUE", "STATE", *(state.upper() for state in states), "OLDEST"], rows)
+
+
+def _count(counted: Overview | QueueSnapshot, state: State) -> str:
+    return f"{counted.counts[state]:,}{'+' * (state in counted.capped)}"
 
 
 @takes(app=any_app)

@@ -1,17 +1,26 @@
 """What a worker says about the jobs that it has ended, and its count of them."""
 
 import logging
+import threading
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import groupby
+from operator import attrgetter
 
 from tenure.model.attempt import Ending, Verdict
 from tenure.model.job import Job, State
 from tenure.model.times import describe
-from tenure.store.protocol import Claimed
+from tenure.rules import activity
+from tenure.rules.activity import Tally
+from tenure.rules.transact import transact
+from tenure.store.protocol import Claimed, Store
 
 log = logging.getLogger("tenure")
 
+_PUBLISH_INTERVAL = 2.0
+_FAILURES = {Verdict.FAILED, Verdict.PERMANENT, Verdict.TIMEOUT, Verdict.DEADLINE, Verdict.CRASHED}
+_queue_of = attrgetter("queue")
 _SUCCESSES_A_SECOND = 20
 """Past this many, successes are logged as one line a second, unless the level is DEBUG."""
 
@@ -19,11 +28,17 @@ _SUCCESSES_A_SECOND = 20
 class Journal:
     def __init__(self) -> None:
         self.verdicts: Counter[Verdict] = Counter()
+        self._tallies: defaultdict[str, Tally] = defaultdict(Tally)
+        self._tallying = threading.Lock()
         self._second = 0.0
         self._successes = 0
 
     def succeeded(self, jobs: Sequence[Claimed | Job]) -> None:
         self.verdicts[Verdict.SUCCEEDED] += len(jobs)
+        with self._tallying:
+            for queue, same in groupby(jobs, _queue_of):
+                waits = [(job.started_at or 0) - job.run_at for job in same]
+                self._tallies[queue].add(Tally(len(waits), len(waits), 0, sum(waits)))
         if not log.isEnabledFor(logging.INFO):
             return
         if time.monotonic() - self._second >= 1:
@@ -47,8 +62,21 @@ class Journal:
                 log.warning("Job %d is no longer this worker's, so its outcome here is dropped.", ending.id)
             elif job.state is not State.SUCCEEDED and ending.verdict is not Verdict.UNSTARTED:
                 self.verdicts[ending.verdict] += 1
+                self._tally(ending, job)
                 level, message = _tell(ending, job)
                 _say(level, job, ending.verdict, message)
+
+    def _tally(self, ending: Ending, job: Job) -> None:
+        with self._tallying:
+            self._tallies[job.queue].add(Tally(1, 0, ending.verdict in _FAILURES, ending.waited))
+
+    def publish(self, store: Store) -> float:
+        """Add what has ended since the last time to the cluster's activity."""
+        with self._tallying:
+            tallies, self._tallies = self._tallies, defaultdict(Tally)
+        if tallies:
+            transact(store, lambda tx: activity.merge(tx, tallies), _PUBLISH_INTERVAL)
+        return _PUBLISH_INTERVAL
 
 
 def _tell(ending: Ending, job: Job) -> tuple[int, str]:

@@ -47,6 +47,8 @@ class Ending(Struct, omit_defaults=True):
     """The job's count of them when the attempt began."""
     recorded: bool = False
     """Whether it recorded a step of its workflow."""
+    waited: float = 0.0
+    """From due to started. The rules fill this in."""
     may_have_receipt: bool = False
     """The handler has called `complete`, or nobody knows whether it has."""
 

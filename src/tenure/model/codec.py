@@ -190,3 +190,13 @@ def _has_nan(value: Any) -> bool:
     if isinstance(value, float):
         return not math.isfinite(value)
     return any(map(_has_nan, _parts(value) or ()))
+
+
+def as_json_data(value: object, what: str) -> Any:
+    """For a receiver whose annotations are not known here: a UUID becomes text, a dataclass a dict."""
+    try:
+        if _has_nan(value):
+            raise ValueError("JSON has no NaN or infinity")
+        return msgspec.json.decode(encode_json(value))
+    except (TypeError, ValueError, OverflowError, RecursionError, msgspec.MsgspecError) as error:
+        raise InvalidValue(f"{what} cannot be stored: {error}.") from None

@@ -94,7 +94,7 @@ class Signature:
             raise too_large(f"The arguments of {self._name}", len(data))
         return data.decode()
 
-    def decode(self, text: str) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    def decode(self, text: str | bytes) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """Rebuild the positional and keyword arguments of a stored call."""
         stored = _split(text)
         if not self._fits(stored):

@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 
+from msgspec import structs
+
 from tenure.model import lifecycle
-from tenure.model.job import Job, Reason
+from tenure.model.job import Job, Reason, State, Template, to_json
 from tenure.rules import unique, workflows
 from tenure.rules.transaction import Transaction
 
@@ -47,3 +49,22 @@ def reschedule(tx: Transaction, jobs: Sequence[Job], run_at: float | None, delay
         lifecycle.reschedule(job, tx.now, tx.now + delay if run_at is None else run_at)
         tx.save(job)
     return len(jobs)
+
+
+def duplicate(tx: Transaction, job: Job) -> tuple[Job, bool]:
+    """The copy belongs to no schedule or parent. A unique job with an unfinished twin gets none."""
+    spec = structs.replace(job.spec, schedule=None, scheduled_for=None, held_above=[])
+    template = Template(
+        *(job.queue, job.task, job.priority),
+        deadline=spec.deadline,
+        review=spec.supersede,
+        plain=not spec.limit and State.SUCCEEDED not in spec.hooks,
+        gated=job.gated,
+        key=job.key,
+        unique_key=job.unique_key,
+        tags=job.tags,
+        spec_json=to_json(spec),
+    )
+    (made,) = unique.add(tx, [(template, job.args)])
+    tx.assign_ids()
+    return made

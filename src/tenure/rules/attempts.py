@@ -31,6 +31,7 @@ def _end(tx: Transaction, job: Job, ending: Ending, max_recoveries: int) -> None
     if ending.verdict is Verdict.UNSTARTED:
         lifecycle.unclaim(job, tx.now)
         return
+    ending.waited = max((job.started_at or 0) - job.run_at, 0)
     if ending.verdict is Verdict.CRASHED and job.spec.workflow:
         marks = [mark for step in workflows.history(tx.store, job.id).steps.values() for mark in step.marks()]
         ending = structs.replace(ending, recorded=any(mark.token == ending.token for mark in marks))

@@ -4,14 +4,14 @@ from collections.abc import Mapping
 from functools import partial
 
 from tenure.model.job import State
-from tenure.rules import effects, presence
+from tenure.rules import activity, effects, presence
 from tenure.rules.transact import transact
 from tenure.rules.transaction import Transaction
 from tenure.store.protocol import Store
 
 BATCH = 1000
 
-_EXPIRING_RECORDS = (presence.NODE, presence.TICK, effects.EFFECT)
+_EXPIRING_RECORDS = (presence.NODE, presence.TICK, effects.EFFECT, activity.ACTIVITY)
 """The kinds of record that are deleted when they are due."""
 
 

@@ -244,7 +244,11 @@ class Store(Protocol):
     ) -> list[Job]:
         """Matching jobs, in the order of their ids."""
 
-    def counts(self, query: Query) -> list[Count]: ...
+    def counts(self, query: Query, cap: int | None = None) -> list[Count]:
+        """Matching jobs by state, queue and task. With a `cap`, of any that many of them at most."""
+
+    def lanes(self) -> list[tuple[str, str]]:
+        """Each queue and task that has a queued job, at a cost that does not grow with their jobs."""
 
     def expiring(self, states: Sequence[State], within: float, limit: int) -> list[Job]:
         """For each unfinished state given, the first `limit` jobs to expire by `within` from now."""

@@ -26,6 +26,12 @@ def lanes(
                 yield queue, tasks
 
 
+def all_lanes(
+    next_queue: Callable[[str], str | None], next_task: Callable[[str, str], str | None]
+) -> Iterator[tuple[str, str]]:
+    return ((queue, task) for queue in _walk(next_queue, "") for task in _walk(partial(next_task, queue), ""))
+
+
 def _in_turn(claim: Claim, next_queue: Callable[[str], str | None]) -> Iterator[str]:
     if claim.queues is not None:
         yield from sorted(claim.queues, key=lambda queue: (queue <= claim.after, queue))

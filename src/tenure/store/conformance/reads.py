@@ -94,6 +94,25 @@ class Reads:
             Count(State.QUEUED, "q", "u", 1, 30.0),
         ]
 
+    def test_counts_stop_at_the_cap(self, store: Store) -> None:
+        for task in "tuvtu":
+            add(store, task=task)
+        end(store, add(store))
+        queued = Query(states=[State.QUEUED])
+        totals = [
+            sum(count.jobs for count in store.counts(query, cap))
+            for query in (queued, Query())
+            for cap in (3, 9)
+        ]
+        assert totals == [3, 5, 3, 6]
+
+    def test_lanes_are_the_queues_and_tasks_with_queued_jobs(self, store: Store) -> None:
+        assert store.lanes() == []
+        for queue, task in ("a", "t"), ("a", "t"), ("a", "u"), ("b", "t"):
+            add(store, queue=queue, task=task)
+        add(store, queue="later", delay=60)
+        assert sorted(store.lanes()) == [("a", "t"), ("a", "u"), ("b", "t")]
+
     def test_expiring_gives_the_first_of_each_state(self, store: Store) -> None:
         held = running(store)
         third, first, second = (add(store, delay=delay) for delay in (300, 100, 200))

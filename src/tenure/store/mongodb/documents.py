@@ -108,6 +108,9 @@ def where(query: Query) -> Document:
         )
         if value is not None
     ]
+    if query.queues is not None and query.states == [State.QUEUED]:  # which the index has as lanes
+        lanes = [{"lane": {"$gte": queue + SEPARATOR, "$lt": queue + "\1"}} for queue in query.queues]
+        conditions += [{"$or": lanes}] if lanes else []
     # Not a regular expression, whose length is limited.
     conditions += [
         {"$expr": {"$gte": [{"$indexOfBytes": [field, {"$literal": piece}]}, 0]}}

@@ -13,10 +13,13 @@ from tenure.store.mongodb import clock, documents
 from tenure.store.mongodb.schema import CLAIM_ORDER, JOBS, MIGRATIONS, RECORDS, Db, Document
 from tenure.store.protocol import PAUSE, Claim
 
-_SURVEY: list[Document] = [
+LANES: list[Document] = [
     {"$match": {"state": "queued"}},
     {"$sort": {"state": 1, "lane": 1}},
     {"$group": {"_id": "$lane"}},
+]
+_SURVEY: list[Document] = [
+    *LANES,
     {"$unionWith": {"coll": RECORDS, "pipeline": [{"$match": documents.of_kind(PAUSE)}]}},
     {"$unionWith": {"coll": MIGRATIONS, "pipeline": clock.PIPELINE}},
 ]

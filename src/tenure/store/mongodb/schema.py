@@ -48,6 +48,7 @@ _STEPS: dict[int, list[Document]] = {
             "indexes": [
                 _index("ready", {"state": 1, "lane": 1, **CLAIM_ORDER}, {"state": "queued"}),
                 _index("timed", {"state": 1, "at": 1}),
+                _index("state", {"state": 1, "_id": 1}),
                 _where_set("open_key", {"_id": 1}),
                 _where_set("open_unique_key", {}, unique=True),
                 _where_set("line", CLAIM_ORDER),

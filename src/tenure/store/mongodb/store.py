@@ -10,7 +10,7 @@ from pymongo.client_session import ClientSession
 from pymongo.read_concern import ReadConcern
 
 from tenure.model.job import FINAL, Job, State
-from tenure.store.mongodb import clock, documents, enqueue, exchange, schema, writes
+from tenure.store.mongodb import clock, documents, enqueue, exchange, heads, schema, writes
 from tenure.store.mongodb.callers import Callers
 from tenure.store.mongodb.contention import Contention
 from tenure.store.mongodb.documents import LIGHT, NOW
@@ -120,10 +120,14 @@ class MongoStore:
         order = {"_id": -1 if newest_first else 1}
         return self._first([(documents.where(query), limit)], order, payload=payload)
 
-    def counts(self, query: Query) -> list[Count]:
+    def counts(self, query: Query, cap: int | None = None) -> list[Count]:
         group = {"_id": {"state": "$state", "queue": "$queue", "task": "$task"}, "jobs": {"$sum": 1}}
         rows = self._aggregate(
-            [{"$match": documents.where(query)}, {"$group": group | {"oldest": {"$min": "$run_at"}}}]
+            [
+                {"$match": documents.where(query)},
+                *([] if cap is None else [{"$limit": cap}]),
+                {"$group": group | {"oldest": {"$min": "$run_at"}}},
+            ]
         )
         return [
             Count(
@@ -135,6 +139,10 @@ class MongoStore:
             )
             for row in rows
         ]
+
+    def lanes(self) -> list[tuple[str, str]]:
+        rows = self._run(lambda db: db[JOBS].aggregate(heads.LANES, hint="ready").to_list())
+        return [row["_id"].partition(documents.SEPARATOR)[::2] for row in rows]
 
     def expiring(self, states: Sequence[State], within: float, limit: int) -> list[Job]:
         due = {"$lte": self.now() + within}

@@ -44,6 +44,7 @@ create table tenure.job (
 
 create index job_ready on tenure.job (queue, task, (-priority), run_at, id) where state = 'queued';
 create index job_expiry on tenure.job (state, expires_at) where expires_at is not null;
+create index job_state on tenure.job (state, id) where state in ('scheduled', 'blocked', 'waiting');
 create index job_key on tenure.job (key, id) where key is not null;
 create index job_line on tenure.job (line, (-priority), run_at, id) where line is not null;
 create index job_parent on tenure.job (parent) where parent is not null;

@@ -41,6 +41,31 @@ begin
     ) j;
 end $$;
 
+-- Filters vary too much for fixed statements. Their values come as one JSON list, $1.
+create function tenure.query(statement text, list jsonb, out answer text) language plpgsql set jit = off as $$
+begin
+    execute statement into answer using list;
+end $$;
+
+-- For a statement whose order is that of an index, and which should stop early whatever the statistics say.
+create function tenure.query_by_index(statement text, list jsonb) returns text language sql
+set enable_sort = off set enable_bitmapscan = off as $$ select tenure.query(statement, list) $$;
+
+create function tenure.lanes() returns text language plpgsql as $$
+begin
+    return (
+        with recursive lane as (
+            (select queue, task from tenure.job where state = 'queued' order by queue, task limit 1)
+            union all
+            select next.* from lane, lateral (
+                select queue, task from tenure.job
+                where state = 'queued' and (queue, task) > (lane.queue, lane.task) order by queue, task limit 1
+            ) next
+        )
+        select json_agg(array[queue, task]) from lane
+    );
+end $$;
+
 create function tenure.waiters(lines jsonb) returns text language plpgsql as $$
 begin
     return json_agg(j) from jsonb_each(lines) l (name, most), lateral (

@@ -7,7 +7,7 @@ declare
 begin
     foreach name in array array[
         'enqueue_unique', 'exchange', 'renew', 'append', 'load', 'expiring', 'waiters', 'oldest', 'entries',
-        'commit', 'purge'
+        'lanes', 'commit', 'purge'
     ] loop
         execute format('
             alter function tenure.%I

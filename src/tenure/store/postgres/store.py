@@ -38,6 +38,15 @@ _NOTIFY_GAP = 0.01
 """NOTIFY takes a database-wide lock at commit, so a process sends one at most this often.
 Workers look again soon after each one, and so find what followed it."""
 
+_INDEX_ORDER: dict[tuple[State, ...], str] = {
+    (State.QUEUED,): "order by queue, task, -priority, run_at",
+    (State.RUNNING,): "order by expires_at",
+    **{(state,): "order by finished_at desc" for state in FINAL},
+    **{(state,): "order by id" for state in (State.SCHEDULED, State.BLOCKED, State.WAITING)},
+}
+
+_CASTS: dict[type, str] = {int: "::bigint", float: "::float8"}
+
 _json = msgspec.json.encode
 _read_exchange = msgspec.json.Decoder(tuple[list[int], list[Claimed], list[str] | None]).decode
 _read_inserted = msgspec.json.Decoder(Inserted).decode
@@ -117,20 +126,21 @@ class PostgresStore:
     def find(
         self, query: Query, limit: int, *, newest_first: bool = False, payload: bool = False
     ) -> list[Job]:
-        condition, values = sql.where(query, "$", "strpos")
-        columns = ", ".join(sql.COLUMNS if payload else sql.LIGHT_COLUMNS)
         order = f"order by id {'desc' if newest_first else ''} limit {limit:d}"
-        parts = [f"(select {columns} from {table} where {condition} {order})" for table in _tables(query)]
-        return self._rows(f"select * from ({' union all '.join(parts)}) parts {order}", values, list[Job])
+        jobs, values = _union(query, ", ".join(sql.COLUMNS if payload else sql.LIGHT_COLUMNS), order)
+        return self._rows(f"select * from {jobs} {order}", values, list[Job])
 
-    def counts(self, query: Query) -> list[Count]:
-        condition, values = sql.where(query, "$", "strpos")
-        statement = " union all ".join(
-            f"select state, queue, task, count(*) as jobs, min(run_at) as oldest from {table} "
-            f"where {condition} group by 1, 2, 3"
-            for table in _tables(query)
-        )
-        return self._rows(statement, values, list[Count])
+    def counts(self, query: Query, cap: int | None = None) -> list[Count]:
+        limit = "" if cap is None else f"{_INDEX_ORDER.get((*(query.states or ()),), '')} limit {cap:d}"
+        jobs, values = _union(query, "state, queue, task, run_at", limit)
+        statement = f"""
+            select state, queue, task, count(*) as jobs, min(run_at) as oldest
+            from (select * from {jobs} limit {"all" if cap is None else cap}) capped group by 1, 2, 3
+        """
+        return self._rows(statement, values, list[Count], "query" if cap is None else "query_by_index")
+
+    def lanes(self) -> list[tuple[str, str]]:
+        return _read(self._call("lanes"), list[tuple[str, str]])
 
     def expiring(self, states: Sequence[State], within: float, limit: int) -> list[Job]:
         return _read(self._call("expiring", _array(states), _json(within), _json(limit)), list[Job])
@@ -143,10 +153,12 @@ class PostgresStore:
 
     def records(self, kind: str, *, within: float | None = None, limit: int | None = None) -> list[Record]:
         rest = (
-            "order by name" if within is None else "and due_at <= (select tenure.now() + $2) order by due_at"
+            "order by name"
+            if within is None
+            else "and due_at <= (select tenure.now() + ($1 -> 1)::float8) order by due_at"
         )
-        statement = f"select * from tenure.record where kind = $1 {rest} limit {limit or 'all'}"
-        return self._rows(statement, [kind] if within is None else [kind, within], list[Record])
+        statement = f"select * from tenure.record where kind = $1 ->> 0 {rest} limit {limit or 'all'}"
+        return self._rows(statement, [kind, within], list[Record])
 
     def put_record(self, record: Record, connection: object = None) -> None:
         self._write("put_record", _json(record), record.due_at is not None, connection)
@@ -188,11 +200,9 @@ class PostgresStore:
         self._db.ready()
         return callers.call(connection, function, data.decode(), flag)
 
-    def _rows(self, statement: str, values: Sequence[object], kind: type[T]) -> T:
-        rows = self._db.value(
-            f"select json_agg(found) from ({statement}) found", [str(v).encode() for v in values]
-        )
-        return _read(rows or b"[]", kind)
+    def _rows(self, statement: str, values: Sequence[object], kind: type[T], via: str = "query") -> T:
+        rows = f"select json_agg(found) from ({statement}) found"
+        return _read(self._call(via, rows.encode(), _json(values)), kind)
 
 
 @cache
@@ -207,6 +217,21 @@ def _read(data: bytes | str, kind: type[T]) -> T:
 def _array(values: Sequence[Any]) -> bytes:
     """An array literal. It is JSON in braces, so long as no text holds a control character."""
     return b"{%b}" % _json(values)[1:-1]
+
+
+def _union(query: Query, columns: str, rest: str) -> tuple[str, list[object]]:
+    selects: list[str] = []
+    values: list[object] = []
+    for part in sql.by_state(query):
+        condition, values = sql.where(
+            part, _parameter, "strpos"
+        )  # only the state differs, and it is written out
+        selects += [f"(select {columns} from {table} where {condition} {rest})" for table in _tables(part)]
+    return f"({' union all '.join(selects)}) parts", values
+
+
+def _parameter(number: int, value: object) -> str:
+    return f"($1 ->> {number - 1}){_CASTS.get(type(value), '')}"
 
 
 def _tables(query: Query) -> list[str]:

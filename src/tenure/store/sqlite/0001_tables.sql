@@ -39,6 +39,8 @@ create table tenure_job (
 create index tenure_job_ready on tenure_job (queue, task, priority desc, run_at) where state = 'queued';
 create index tenure_job_expiry on tenure_job (state, expires_at) where expires_at is not null;
 create index tenure_job_final on tenure_job (state, finished_at) where finished_at is not null;
+create index tenure_job_state on tenure_job (state)
+    where state = 'scheduled' or state = 'blocked' or state = 'waiting' or state = 'failed' or state = 'cancelled';
 create index tenure_job_key on tenure_job (key) where key is not null and finished_at is null;
 create index tenure_job_line on tenure_job (line, priority desc, run_at) where line is not null;
 create index tenure_job_parent on tenure_job (parent) where parent is not null;

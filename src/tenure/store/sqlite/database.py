@@ -133,9 +133,14 @@ class Database:
                 db.execute("release tenure")
 
 
-def transaction(db: sqlite3.Cursor, work: Work[T]) -> T:
+def snapshot(db: sqlite3.Cursor, work: Work[T]) -> T:
+    """Several reads of one moment."""
+    return transaction(db, work, "begin")
+
+
+def transaction(db: sqlite3.Cursor, work: Work[T], begin: str = "begin immediate") -> T:
     try:
-        db.execute("begin immediate")
+        db.execute(begin)
         result = work(db)
         db.execute("commit")
     finally:

@@ -9,7 +9,7 @@ from threading import Event
 from typing import Any
 
 from tenure.model.job import FINAL, Job, State
-from tenure.store import migrations, sql
+from tenure.store import migrations, sql, turns
 from tenure.store.protocol import (
     Batch,
     Changes,
@@ -26,12 +26,13 @@ from tenure.store.protocol import (
     RecordKey,
 )
 from tenure.store.sqlite import writes
-from tenure.store.sqlite.database import Database, path_of, script, transaction
+from tenure.store.sqlite.database import Database, path_of, script, snapshot, transaction
 from tenure.store.sqlite.writes import IN_LIST, listed
 
 _WATCH_INTERVAL = 0.005
 _WHOLE, _LIGHT = ", ".join(sql.COLUMNS), ", ".join(sql.LIGHT_COLUMNS)
 _STATES = {state.value: state for state in State}
+_STATE_INDEXES = {State.QUEUED: "ready", State.RUNNING: "expiry", State.SUCCEEDED: "final"}
 _RECORDS = "select kind, name, value, version, due_at from tenure_record where kind = ?"
 
 _shown_ids: dict[Path, int] = {}
@@ -104,17 +105,27 @@ class SqliteStore:
     def find(
         self, query: Query, limit: int, *, newest_first: bool = False, payload: bool = False
     ) -> list[Job]:
-        condition, values = _where(query)
-        rest = f"where {condition} order by id {'desc' if newest_first else ''} limit {limit:d}"
-        return self._db.read(lambda db: _jobs(db, rest, [values], payload=payload))
+        order = f"order by id {'desc' if newest_first else ''} limit {limit:d}"
 
-    def counts(self, query: Query) -> list[Count]:
-        condition, values = _where(query)
-        statement = f"""
-            select state, queue, task, count(*), min(run_at) from tenure_job
-            where {condition} group by 1, 2, 3
-        """
-        return [Count(_STATES[state], *rest) for state, *rest in self._rows(statement, values)]
+        def read(db: Cursor) -> list[Job]:
+            parts = [_where(part, by_index=_is_few(db, part)) for part in sql.by_state(query)]
+            jobs = {
+                job.id: job
+                for rest, values in parts
+                for job in _jobs(db, f"{rest} {order}", [values], payload=payload)
+            }
+            return [jobs[job_id] for job_id in sorted(jobs, reverse=newest_first)[:limit]]
+
+        return self._db.read(lambda db: snapshot(db, read))
+
+    def counts(self, query: Query, cap: int | None = None) -> list[Count]:
+        rest, values = _where(query, by_index=True)
+        jobs = f"select state, queue, task, run_at from tenure_job {rest} limit {-1 if cap is None else cap}"
+        statement = f"select state, queue, task, count(*), min(run_at) from ({jobs}) group by 1, 2, 3"
+        return [Count(_STATES[state], *row) for state, *row in self._rows(statement, values)]
+
+    def lanes(self) -> list[tuple[str, str]]:
+        return self._db.read(lambda db: list(turns.all_lanes(*writes.steps_down(db))))
 
     def expiring(self, states: Sequence[State], within: float, limit: int) -> list[Job]:
         rest = "where state = ? and expires_at <= ? order by expires_at limit ?"
@@ -177,11 +188,28 @@ class SqliteStore:
         return self._db.read(lambda db: db.execute(statement, values).fetchall())
 
 
-def _where(query: Query) -> tuple[str, list[object]]:
-    condition, values = sql.where(query, "?", "instr")
-    if query.states is not None and not any(state in FINAL for state in query.states):
-        condition += " and finished_at is null"  # which admits the indexes on keys
-    return condition, values
+def _where(query: Query, *, by_index: bool) -> tuple[str, list[object]]:
+    """SQLite keeps no statistics unless it is told to, so this says which index fits a state."""
+    condition, values = sql.where(query, lambda number, _: f"?{number}", "instr")
+    states = list(query.states or ())
+    if sql.is_narrow(query) or len(states) != 1:
+        unfinished = states and not any(state in FINAL for state in states)
+        return (
+            f"where {condition}{' and finished_at is null' if unfinished else ''}",
+            values,
+        )  # for keys' indexes
+    if not by_index:
+        return f"not indexed where {condition}", values
+    final = " and finished_at is not null" if states[0] is State.SUCCEEDED else ""
+    return f"indexed by tenure_job_{_STATE_INDEXES.get(states[0], 'state')} where {condition}{final}", values
+
+
+def _is_few(db: Cursor, query: Query) -> bool:
+    """Some states' indexes are not in the order of ids. If there are many to sort, a scan is quicker."""
+    if sql.is_narrow(query) or not query.states or query.states[0] not in _STATE_INDEXES:
+        return True
+    rest, _ = _where(Query(states=query.states), by_index=True)
+    return not db.execute(f"select 1 from tenure_job {rest} limit 1 offset 5000").fetchall()
 
 
 def _jobs(db: Cursor, rest: str, each: Iterable[Sequence[object]], *, payload: bool = False) -> list[Job]:

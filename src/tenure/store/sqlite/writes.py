@@ -1,7 +1,8 @@
 """The statements that change an SQLite store. Each function runs inside a write transaction."""
 
 import heapq
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import islice
 from operator import attrgetter
 from sqlite3 import Cursor
@@ -95,19 +96,19 @@ def succeed(db: Cursor, now: float, done: Sequence[Done]) -> list[int]:
     return refused
 
 
-def lanes(db: Cursor, claim: Claim) -> Iterator[tuple[str, list[str]]]:
-    def first(statement: str, *values: str) -> str | None:
-        rows = db.execute(statement, values).fetchall()
+def steps_down(db: Cursor) -> tuple[Callable[[str], str | None], Callable[[str, str], str | None]]:
+    """The next queue, and the next task of a queue, that has a queued job."""
+
+    def first(column: str, condition: str, *values: str) -> str | None:
+        rows = db.execute(f"select {column} {_READY} and {condition} order by 1 limit 1", values).fetchall()
         return rows[0][0] if rows else None
 
-    return turns.lanes(
-        claim,
-        [name for (name,) in db.execute("select name from tenure_record where kind = ?", (PAUSE,))],
-        lambda after: first(f"select queue {_READY} and queue > ? order by queue limit 1", after),
-        lambda *names: first(
-            f"select task {_READY} and queue = ? and task > ? order by task limit 1", *names
-        ),
-    )
+    return partial(first, "queue", "queue > ?"), partial(first, "task", "queue = ? and task > ?")
+
+
+def lanes(db: Cursor, claim: Claim) -> Iterator[tuple[str, list[str]]]:
+    paused = [name for (name,) in db.execute("select name from tenure_record where kind = ?", (PAUSE,))]
+    return turns.lanes(claim, paused, *steps_down(db))
 
 
 def take(db: Cursor, now: float, claim: Claim) -> list[Claimed]:
