@@ -62,10 +62,8 @@ def enqueue(
         "deadline": deadline,
         "tags": tags,
     }
-    task = _find(app, name).using(**{key: value for key, value in options.items() if value is not None})
-    if values and args is not None:
-        raise ConfigurationError("Give the arguments one by one or with --args, not both.")
-    positional, named = _typed(task, *(_from_words(values or []) if args is None else _from_json(args)))
+    task = find_task(app, name).using(**{key: value for key, value in options.items() if value is not None})
+    positional, named = read_arguments(task, values, args)
     job = task.enqueue(*positional, **named)
     report = {"id": job.id, "task": task.name, "queue": task.options.queue, "created": job.created}
     if not json:
@@ -83,7 +81,7 @@ def enqueue(
         output.say(output.compact(report["result"]))
 
 
-def _find(app: App, name: str) -> Task[..., Any]:
+def find_task(app: App, name: str) -> Task[..., Any]:
     name = name.strip().replace(":", ".")
     found = [name] if name in app.tasks else [full for full in app.tasks if full.endswith(f".{name}")]
     if not app.tasks:
@@ -93,6 +91,14 @@ def _find(app: App, name: str) -> Task[..., Any]:
     if len(found) > 1:
         raise ConfigurationError(f"{name!r} could be {' or '.join(sorted(found))}. Give the whole name.")
     return app.tasks[found[0]]
+
+
+def read_arguments(
+    task: Task[..., Any], values: list[str] | None, args: str | None
+) -> tuple[list[Any], dict[str, Any]]:
+    if values and args is not None:
+        raise ConfigurationError("Give the arguments one by one or with --args, not both.")
+    return _typed(task, *(_from_words(values or []) if args is None else _from_json(args)))
 
 
 Given = str | msgspec.Raw
