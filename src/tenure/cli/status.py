@@ -11,6 +11,7 @@ from tenure.api.queues import QueueSnapshot
 from tenure.api.workers import WorkerSnapshot
 from tenure.cli import output
 from tenure.cli.options import Json, any_app, takes
+from tenure.cli.tick import summary
 from tenure.model.job import State
 
 _ONLY_IF_USED = (State.BLOCKED, State.WAITING, State.CANCELLED)
@@ -36,7 +37,11 @@ def status(
     else:
         running, room = sum(n.running for n in health.nodes), sum(n.concurrency for n in health.nodes)
         load = f"{len(health.nodes)}, running {running:,} of at most {output.count(room)}"
-        output.fields({"Database": database, "Workers": load if health.nodes else "none"})
+        tick = health.last_tick
+        ticked = tick and f"{output.relative(tick.started_at)}, on {tick.node}. {summary(tick)}"
+        output.fields(
+            {"Database": database, "Workers": load if health.nodes else "none", "Last tick": ticked}
+        )
         output.say()
         _queue_table(overview)
         output.say()
