@@ -91,7 +91,7 @@ def main():
         "machine": f"{platform.system()} {platform.machine()}",
         "cores": os.cpu_count(),
         "python": platform.python_version(),
-        **{package: version(package) for package in ("tenure", "pgqueuer", "huey")},
+        **{package: version(package) for package in ("tenure", "pgqueuer", "procrastinate", "huey")},
         "runs": options.runs,
         "scale": options.scale,
     }

@@ -4,11 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from benchmarks import costs
+from benchmarks import costs, keys
 from benchmarks.measures import drain, enqueue, pickup
 from benchmarks.systems.huey import Huey
 from benchmarks.systems.mongodb import Baseline
 from benchmarks.systems.pgqueuer import PgQueuer
+from benchmarks.systems.procrastinate import Procrastinate
 from benchmarks.systems.tenure import Tenure
 
 
@@ -60,6 +61,20 @@ def alone(backend):
     yield cost(f"{backend}-idle-memory", "MB", 150, None, partial(costs.idle, seconds=2, figure="memory"))
 
 
+def over_keys():
+    measure = partial(drain, jobs=5000, concurrency=20, keys=1000)
+    ours, theirs = partial(measure, system=keys.Keyed), partial(measure, system=Procrastinate)
+    return Row("postgres-keys-1000", "jobs/s", 4, 8, ours, theirs, "Procrastinate")
+
+
+def behind_a_key(backend, jobs=40_000):
+    crowded = partial(keys.drain_beside_blocked, jobs=jobs, blocked=100_000)
+    clean = partial(drain, system=Tenure, jobs=jobs, concurrency=costs.CONCURRENCY)
+    yield Row(f"{backend}-keys-blocked", "jobs/s", 0.8, None, crowded, clean, "clean", "flat")
+    flood = partial(keys.start_behind_flood, flood=100_000)
+    yield Row(f"{backend}-keys-flood", "s", 1, None, flood, group="flat")
+
+
 DEF = {"task": "noop_def"}
 AWAITED = {"awaited": True}
 BACKENDS = ("postgres", "sqlite")
@@ -74,6 +89,7 @@ ROWS = [
     versus("postgres-enqueue-sync", PgQueuer, 1.3, 1.7, enqueue, jobs=3000),
     versus("postgres-enqueue-async", PgQueuer, 1, 1.7, enqueue, jobs=3000, ours=AWAITED),
     versus("postgres-pickup", PgQueuer, 1, 0.5, pickup, unit="ms", samples=60, idle=0.03),
+    over_keys(),
     versus("sqlite-drain-20", Huey, 4, 8, drain, jobs=10_000, concurrency=20),
     versus("sqlite-enqueue", Huey, 1, 1.4, enqueue, jobs=3000),
     versus("sqlite-pickup", Huey, 1 / 3, 0.1, pickup, unit="ms", samples=5, idle=2),
@@ -81,4 +97,5 @@ ROWS = [
     *(row for backend in BACKENDS for row in alone(backend)),
     Row("python-import", "ms", 100, None, costs.import_time, group="costs"),
     *(flat(backend, crowd) for backend in BACKENDS for crowd in costs.CROWDS),
+    *(row for backend in BACKENDS for row in behind_a_key(backend)),
 ]
