@@ -51,6 +51,13 @@ def step_snapshots(job: Job, history: History) -> list[StepSnapshot]:
     return [_snapshot(job, step, step.first) for step in history.steps.values() if step.first]
 
 
+def _awake_until(job: Job, sleep: Mark) -> float:
+    """The end of a sleep has no record. One may also end within an attempt, if it is short."""
+    if job.state is State.WAITING and all(wait.step != sleep.name for wait in job.status.waits):
+        return sleep.until or 0
+    return job.finished_at or job.started_at or 0
+
+
 def _snapshot(job: Job, step: Step, first: Mark) -> StepSnapshot:
     last = step.done or (step.tries[-1] if step.tries else first)
     failed = [child for child in step.children.values() if child.state is not State.SUCCEEDED]
@@ -64,7 +71,7 @@ def _snapshot(job: Job, step: Step, first: Mark) -> StepSnapshot:
             "failed" if failed else "succeeded",
             max(child.at for child in step.children.values()),
         )
-    elif first.kind == "sleep" and (first.until or 0) <= (job.started_at or 0):
+    elif first.kind == "sleep" and (first.until or 0) <= _awake_until(job, first):
         state, finished_at = "succeeded", first.until
     return StepSnapshot(
         name=first.name,

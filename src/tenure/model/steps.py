@@ -1,6 +1,6 @@
 """What a workflow has recorded. A record is added once and never changed; only a retry forgets it."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterable
 from typing import Literal
 
@@ -79,6 +79,8 @@ class History:
         self.steps: defaultdict[str, Step] = defaultdict(Step)
         self.signals: list[Mark] = []
         self.taken: set[str | None] = set()
+        self._unread: defaultdict[tuple[str | None, str], deque[Mark]] = defaultdict(deque)
+        """By signal, and the step that they are for."""
         self.last_order = 0
         for mark in sorted(map(read_mark, filter(None, texts)), key=lambda mark: (mark.order, mark.index)):
             self.add(mark)
@@ -86,6 +88,7 @@ class History:
     def add(self, mark: Mark) -> None:
         if mark.part == "sent":
             self.signals.append(mark)
+            self._unread[mark.signal, mark.name].append(mark)
             return
         step = self.steps[mark.name]
         self.last_order = max(self.last_order, mark.order)
@@ -101,14 +104,12 @@ class History:
 
     def take_signal(self, step: str, signal: str, until: float | None) -> Mark | None:
         """The one meant for this step, or else the first that is for any. A late one does not count."""
-        while self.signals and self.signals[0].entry in self.taken:
-            del self.signals[0]
-        waiting = (m for m in self.signals if m.signal == signal and (until is None or m.at <= until))
-        fitting = [m for m in waiting if m.name in (step, "") and m.entry not in self.taken]
-        found = min(fitting, key=lambda mark: not mark.name, default=None)
-        if found:
-            self.taken.add(found.entry)
-        return found
+        for unread in self._unread[signal, step], self._unread[signal, ""]:
+            while unread and unread[0].entry in self.taken:
+                unread.popleft()
+            if unread and (until is None or unread[0].at <= until):
+                return unread.popleft()
+        return None
 
     def failures(self) -> list[str]:
         """The entries that a plain retry forgets. A timeout that the workflow went on from stays."""

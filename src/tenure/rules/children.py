@@ -65,6 +65,8 @@ def begin(tx: Transaction, job_id: int, mark: Mark, calls: Mapping[int, StoredCa
             _deliver(tx, child, Waiter(parent.id, mark.name, mark.token, index))
         else:
             child.plain = False
+            if child.status.cancel is Reason.PARENT_ENDED:  # it has not stopped yet, and is wanted again
+                child.status.cancel = None
             child.status.waiters.append(Waiter(parent.id, mark.name, mark.token, index))
             tx.save(child, quietly=True)
     return _record(tx, parent, structs.replace(mark, jobs=ids))

@@ -31,6 +31,8 @@ def signal(tx: Transaction, job_id: int, name: str, value: bytes, step: str | No
             raise ConfigurationError(
                 f"The step {step!r} waits for {wait.signal or wait.kind!r}, not for {name!r}."
             )
+        if wait.step == step and wait.until is not None and wait.until < tx.now:
+            return False
     if step is not None:
         for entry in steps.entry_name("sent", step), steps.entry_name("done", step):
             if any(found.name == entry for found in tx.store.entries([job_id], entry)):

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import asyncio
 import time
 import uuid
 from collections.abc import Callable
+from contextvars import ContextVar
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -14,42 +16,64 @@ from tenure.model import keys
 from tenure.rules import effects, receipts
 from tenure.rules.transact import transact
 from tenure.runner.failures import error_text
-from tenure.runner.program import Invoke, Program, persistently, result_codec
+from tenure.runner.program import Invoke, NotBegun, Program, persistently, result_codec
 from tenure.store.protocol import Entry
 
 if TYPE_CHECKING:
-    from tenure.runner.execution import Execution
+    from tenure.runner.current import Current
 
 _POLL = 0.05
 
+_inside: ContextVar[tuple[str, ...]] = ContextVar("tenure_effects", default=())
+"""The calls of `once` that this code runs within."""
+
 
 def once(
-    execution: Execution, key: str, function: Callable[..., Any], args: tuple[Any, ...], harmless: Errors
+    current: Current,
+    key: str,
+    function: Callable[..., Any],
+    args: tuple[Any, ...],
+    harmless: Errors,
+    *,
+    blocking: bool,
 ) -> Program[Any]:
     if not isinstance(key, str) or not key:
         raise ConfigurationError(f"The key of once() must be text, not {key!r:.60}.")
-    store, key, codec = execution.runner.app.store, keys.short(key), result_codec(function)
-    mine = effects.Effect((execution.job.id, execution.job.token), uuid.uuid4().hex)
+    kinds = harmless if isinstance(harmless, tuple) else (harmless,)
+    if not all(isinstance(kind, type) and issubclass(kind, BaseException) for kind in kinds):
+        raise ConfigurationError(f"harmless={harmless!r:.60} must be an exception class, or a tuple of them.")
+    store, key, codec = current.runner.app.store, keys.short(key), result_codec(function)
+    mine = effects.Effect((current.job.id, current.job.token), uuid.uuid4().hex)
     while True:
-        execution.check()
-        effect = yield persistently(execution, transact, store, partial(effects.begin, key=key, mine=mine))
+        current.check()
+        effect = yield persistently(current, transact, store, partial(effects.begin, key=key, mine=mine))
         if effect.value is not None:
             return codec.decode(effect.value)
         if effect.call == mine.call:
             break
-        yield Invoke(time.sleep, (_POLL,))  # a live attempt is doing it now
+        if effect.call in _inside.get():
+            raise ConfigurationError(f"The function of the effect {key!r} calls once() with that same key.")
+        if blocking and asyncio._get_running_loop() and current.runner.runs_on_loop(effect.lease):
+            raise ConfigurationError(
+                f"once() would block the event loop that is running the effect {key!r}. "
+                "In an async handler, use `await current().aonce(...)`."
+            )
+        yield Invoke(time.sleep if blocking else asyncio.sleep, (_POLL,))  # a live attempt is doing it now
 
     def end(*, happened: bool) -> Invoke:
         return persistently(
-            execution, transact, store, partial(effects.end, key=key, mine=mine, happened=happened)
+            current, transact, store, partial(effects.end, key=key, mine=mine, happened=happened)
         )
 
+    inside = _inside.set((*_inside.get(), mine.call))
     try:
         value = yield Invoke(function, args)
     except BaseException as error:
         mine.error = error_text(error)
-        yield end(happened=not isinstance(error, harmless))
+        yield end(happened=not isinstance(error, (NotBegun, *kinds)))
         raise
+    finally:
+        _inside.reset(inside)
     try:
         mine.value = codec.encode(value).decode()
     except Exception as refusal:
@@ -60,9 +84,9 @@ def once(
     return codec.decode(mine.value)
 
 
-def complete(execution: Execution, value: object, connection: object) -> tuple[Callable[[], None], object]:
+def complete(current: Current, value: object, connection: object) -> tuple[Callable[[], None], object]:
     """The write, and the connection that it goes through."""
-    app, job = execution.runner.app, execution.job
+    app, job = current.runner.app, current.job
     if connection is None and app.ambient_connection:
         connection = app.ambient_connection()
     if connection is None:
@@ -70,7 +94,7 @@ def complete(execution: Execution, value: object, connection: object) -> tuple[C
     result = app.result_codec(job.task).encode(value).decode()
 
     def write() -> None:
-        execution.completed = True
+        current.completed = True
         if not app.store.append(
             [(job.token, Entry(job.id, receipts.entry_name(job.attempt), result))], connection
         )[0]:

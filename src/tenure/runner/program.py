@@ -25,7 +25,7 @@ from tenure.runner.logs import log
 from tenure.store.protocol import Entry
 
 if TYPE_CHECKING:
-    from tenure.runner.execution import Execution
+    from tenure.runner.current import Current
 
 T = TypeVar("T")
 
@@ -36,13 +36,19 @@ class Invoke(Struct):
     function: Callable[..., Any]
     args: tuple[Any, ...] = ()
     kwargs: dict[str, Any] = {}
+    bookkeeping: bool = False
+    """It is done even if the caller has been cancelled."""
+
+
+class NotBegun(BaseException):
+    """Thrown into a program for what is left undone, because its caller has been cancelled."""
 
 
 Program = Generator[Invoke | Entry | Wait, Any, T]
 """An `Entry` is recorded by the engine, which answers whether the lease held."""
 
 
-def run(execution: Execution, program: Program[T], wait: Callable[[Wait], None] | None = None) -> T:
+def run(current: Current, program: Program[T], wait: Callable[[Wait], None] | None = None) -> T:
     resume: Callable[[Any], Any] = program.send
     answer: Any = None
     while True:
@@ -55,10 +61,10 @@ def run(execution: Execution, program: Program[T], wait: Callable[[Wait], None] 
             if isinstance(need, Invoke):
                 answer = need.function(*need.args, **need.kwargs)
                 if inspect.iscoroutine(answer):
-                    answer = execution.await_on_loop(answer)
+                    answer = current.await_on_loop(answer)
             elif isinstance(need, Entry):
                 box: SimpleQueue[bool] = SimpleQueue()
-                execution.runner.record(execution.job.token, need, box.put)
+                current.runner.record(current.job.token, need, box.put)
                 answer = box.get()
             else:
                 answer = wait and wait(need)
@@ -67,51 +73,63 @@ def run(execution: Execution, program: Program[T], wait: Callable[[Wait], None] 
             resume, answer = program.throw, _throwable(error)
 
 
-async def run_async(
-    execution: Execution, program: Program[T], wait: Callable[[Wait], Any] | None = None
-) -> T:
+async def run_async(current: Current, program: Program[T], wait: Callable[[Wait], Any] | None = None) -> T:
+    """Neither a thread nor a write can be cancelled, so the program first records what came of them."""
+    runner = current.runner
     resume: Callable[[Any], Any] = program.send
     answer: Any = None
+    cancelled = False
+
+    async def to_the_end(future: asyncio.Future[Any]) -> Any:
+        nonlocal cancelled
+        while not future.done():
+            try:
+                await asyncio.shield(future)
+            except asyncio.CancelledError:
+                cancelled = True
+        return future.result()
+
     while True:
         try:
             need = resume(answer)
-        except StopIteration as stop:
-            result: T = stop.value
+        except BaseException as end:
+            if cancelled:
+                raise asyncio.CancelledError from None
+            if not isinstance(end, StopIteration):
+                raise
+            result: T = end.value
             return result
         try:
-            if isinstance(need, Invoke):
-                call = partial(need.function, *need.args, **need.kwargs)
-                answer = (
-                    call()
-                    if is_async(need.function)
-                    else await _to_the_end(execution.runner.threads.call(call))
-                )
+            if isinstance(need, Entry):
+                recorded: asyncio.Future[bool] = runner.loop.create_future()
+                runner.record(current.job.token, need, recorded.set_result)
+                answer = await to_the_end(recorded)
+            elif cancelled and not (isinstance(need, Invoke) and need.bookkeeping):
+                raise NotBegun
+            elif isinstance(need, Wait):
+                answer = wait and await wait(need)
+            elif is_async(need.function):
+                answer = await need.function(*need.args, **need.kwargs)
+            else:
+                answer, raised = await to_the_end(asyncio.ensure_future(runner.threads.call(_caught, need)))
+                if raised is not None:
+                    raise raised
+                if inspect.iscoroutine(answer) and cancelled:
+                    answer.close()
+                    raise asyncio.CancelledError
                 if inspect.iscoroutine(answer):
                     answer = await answer
-            elif isinstance(need, Entry):
-                recorded: asyncio.Future[bool] = execution.runner.loop.create_future()
-                execution.runner.record(execution.job.token, need, recorded.set_result)
-                answer = await _to_the_end(recorded)
-            else:
-                answer = wait and await wait(need)
             resume = program.send
         except BaseException as error:
             resume, answer = program.throw, _throwable(error)
 
 
-async def _to_the_end(awaitable: Any) -> Any:
-    """Neither a thread nor a write can be cancelled, so a cancellation takes effect after it has ended."""
-    future = asyncio.ensure_future(awaitable)
-    cancelled = False
-    while not future.done():
-        try:
-            await asyncio.wait([future])
-        except asyncio.CancelledError:
-            cancelled = True
-    if cancelled:
-        future.exception()
-        raise asyncio.CancelledError
-    return future.result()
+def _caught(invoke: Invoke) -> tuple[Any, BaseException | None]:
+    """A future cannot carry every exception: StopIteration would leave it pending for ever."""
+    try:
+        return invoke.function(*invoke.args, **invoke.kwargs), None
+    except BaseException as error:
+        return None, error
 
 
 def _throwable(error: BaseException) -> BaseException:
@@ -122,7 +140,7 @@ def _throwable(error: BaseException) -> BaseException:
     return replacement
 
 
-def persistently(execution: Execution, work: Callable[..., T], *args: Any) -> Invoke:
+def persistently(current: Current, work: Callable[..., T], *args: Any) -> Invoke:
     """Database work that is safe to repeat. It outlasts an outage, as the attempt does."""
 
     def attempt() -> T:
@@ -131,13 +149,13 @@ def persistently(execution: Execution, work: Callable[..., T], *args: Any) -> In
             try:
                 return work(*args)
             except StoreError as error:
-                execution.check()
+                current.check()
                 if tries % 120 == 0:
-                    log.warning("Job %d waits for the database: %s", execution.id, error)
+                    log.warning("Job %d waits for the database: %s", current.id, error)
                 tries += 1
                 time.sleep(0.25)
 
-    return Invoke(attempt)
+    return Invoke(attempt, bookkeeping=True)
 
 
 def _innermost(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 import time
 from collections.abc import Callable, Iterable
 from contextvars import ContextVar
@@ -38,7 +39,7 @@ from tenure.runner.program import Invoke, Program, persistently, result_codec
 from tenure.store.protocol import Entry
 
 if TYPE_CHECKING:
-    from tenure.runner.execution import Execution
+    from tenure.runner.current import Current
 
 MOST_STEPS = 100_000
 MOST_CHILDREN = 100_000
@@ -57,18 +58,19 @@ class WorkflowError(Permanent):
 class Replay:
     """One run of a workflow's function."""
 
-    def __init__(self, execution: Execution) -> None:
-        self.status = read_status(execution.job.status_json)
+    def __init__(self, current: Current) -> None:
+        self.status = read_status(current.job.status_json)
         self.waits: dict[str, Wait] = {}
         self.suspended = False
         self.recorded = False
         self.last_error: str | None = None
-        self._execution = execution
-        self._job = execution.job
-        self._app = execution.runner.app
+        self._current = current
+        self._job = current.job
+        self._app = current.runner.app
         self._history = History()
         self._used: set[str] = set()
-        self._clock = execution.job.started_at - time.monotonic()
+        self._committing = threading.Lock()  # branches that all write the job would only conflict
+        self._clock = current.job.started_at - time.monotonic()
         # A workflow that waited only to retry is woken when that is due, or by an operator's run_now.
         retries = [wait.until or 0 for wait in self.status.waits if wait.kind == "retry"]
         self._due_until = min(retries) if retries and len(retries) == len(self.status.waits) else 0
@@ -80,7 +82,7 @@ class Replay:
     def load(self) -> Program[None]:
         if self._job.attempt > 1 or self.status.wakes:
             self._history = yield persistently(
-                self._execution, workflows.history, self._app.store, self._job.id
+                self._current, workflows.history, self._app.store, self._job.id
             )
 
     def suspend(self) -> Suspended:
@@ -98,10 +100,11 @@ class Replay:
             )
         codec = _checked(result_codec, function)
         while step.done is None:
-            if step.tries and (until := step.tries[-1].until or 0) > max(self.now(), self._due_until):
-                self.last_error = f"The step {name!r} failed: {step.tries[-1].error}"
-                yield Wait(name, "retry", until)
-            elif self.recorded and self._execution.runner.winding_down:
+            if step.tries and not self._is_due(tried := step.tries[-1]):
+                if tried.error:
+                    self.last_error = f"The step {name!r} failed: {tried.error}"
+                yield Wait(name, "retry", tried.until)
+            elif self.recorded and self._current.runner.winding_down:
                 yield Wait(name, "retry", self.now())  # the tick is over, so the next one goes on from here
             else:
                 yield from self._try(step, mark, Invoke(function, args, kwargs), codec)
@@ -109,29 +112,35 @@ class Replay:
             raise StepFailed(name, step.done.error)
         return self._decode(codec, step.done)
 
+    def _is_due(self, tried: Mark) -> bool:
+        hurried = 0 if tried.token == self._job.token else self._due_until
+        return (tried.until or 0) <= max(self.now(), hurried)
+
     def _try(self, step: Step, mark: Callable[..., Mark], invoke: Invoke, codec: Codec) -> Program[None]:
         self._halt_if_stopping()
-        began_at = self.now()
+        began_at, number = self.now(), step.tries[-1].index + 1 if step.tries else 1
         inside = _inside.set((self, mark("done").name))
         try:
             value = yield invoke
+            if self._current.noticed:  # it may have returned early
+                raise self.suspend()
             try:
                 outcome = mark("done", value=Raw(codec.encode(value)))
             except InvalidValue as refusal:
                 raise Permanent(refusal) from None
         except Snooze as snooze:
-            outcome = mark("tried", index=len(step.tries) + 1, until=self.now() + snooze.seconds)
+            outcome = mark("tried", index=number, until=self.now() + snooze.seconds)
         except Exception as error:
             self._halt_if_stopping()  # being told to stop is no failure of the step's
             options = invoke.function.options if isinstance(invoke.function, Task) else None
-            retries = options.retries if options else self._execution.option("retries")
+            retries = options.retries if options else self._current.option("retries")
             failure = sum(bool(tried.error) for tried in step.tries) + 1
             outcome = mark("done", error=error_text(error), traceback=traceback_text(error))
             if failure <= retries and not isinstance(error, Permanent):
                 wait = wait_after(
-                    options.backoff if options else self._execution.option("backoff"), failure, error
+                    options.backoff if options else self._current.option("backoff"), failure, error
                 )
-                outcome.part, outcome.index, outcome.until = "tried", len(step.tries) + 1, self.now() + wait
+                outcome.part, outcome.index, outcome.until = "tried", number, self.now() + wait
         finally:
             _inside.reset(inside)
         outcome.began_at = began_at
@@ -141,6 +150,8 @@ class Replay:
         self, name: str, calls: Iterable[Call[Any]], return_exceptions: bool, hold_key: bool
     ) -> Program[list[Any]]:
         name, step, mark = self._reach(name, "children")
+        if not isinstance(calls, Iterable):
+            raise WorkflowError(f"The step {name!r} needs a list of calls, not {calls!r:.60}.")
         calls = list(calls)
         if step.begun and len(step.begun.jobs) != len(calls):
             raise self._mismatch(name, f"it had {len(step.begun.jobs)} children, and now has {len(calls)}")
@@ -249,10 +260,13 @@ class Replay:
 
     def _commit(self, rule: Callable[..., Mark]) -> Program[None]:
         self._halt_if_stopping()
+
+        def commit() -> Mark:
+            with self._committing:
+                return transact(self._app.store, partial(rule, job_id=self._job.id))
+
         try:
-            mark = yield persistently(
-                self._execution, transact, self._app.store, partial(rule, job_id=self._job.id)
-            )
+            mark = yield persistently(self._current, commit)
         except Stopped:  # the lease is lost, or the attempt was stopped during an outage
             raise self.suspend() from None
         except ConfigurationError as error:
@@ -261,7 +275,7 @@ class Replay:
         self.recorded = True
 
     def _halt_if_stopping(self) -> None:
-        if self._execution.stopping:
+        if self._current.stopping:
             raise self.suspend()
 
     def _stored(self, call: Call[Any]) -> StoredCall:

@@ -13,6 +13,7 @@ from tenure import wire
 from tenure.api.app import App
 from tenure.model.attempt import Ending, Verdict
 from tenure.runner import lifespan, logs
+from tenure.runner.current import Current
 from tenure.runner.execution import Execution
 from tenure.runner.failures import error_text
 from tenure.store.protocol import Claimed, Done, Entry, Lease
@@ -38,7 +39,7 @@ class Runner(asyncio.Protocol):
         self.winding_down = False
         """Workflows should stop between steps."""
         self._report_due = False
-        self._noted: deque[Execution] = deque()
+        self._noted: deque[Current] = deque()
         self._notes_due = False
         self._closed = asyncio.Event()
 
@@ -111,12 +112,19 @@ class Runner(asyncio.Protocol):
             else:
                 self.threads.submit(partial(self._context.copy().run, execution.run))
 
+    def runs_on_loop(self, lease: Lease) -> bool:
+        execution = self._running.get(lease)
+        return execution is not None and execution.future is not None
+
     def finished(self, outcome: Done | Ending) -> None:
         self._finished.append(outcome)
         self._report_soon()
 
     def record(self, token: int, entry: Entry, answer: Callable[[bool], None]) -> None:
         """Have the engine record a step. Those of all workflows here share its round trips."""
+        if self._closed.is_set():
+            answer(False)
+            return
         self._answers[entry.job, token, entry.name] = answer
         self._steps.append((token, entry))
         self._report_soon()
@@ -141,7 +149,7 @@ class Runner(asyncio.Protocol):
         if report.done or report.endings or report.steps:
             self._send(report)
 
-    def noted(self, execution: Execution) -> None:
+    def noted(self, execution: Current) -> None:
         """The attempt has new progress or log lines."""
         self._noted.append(execution)
         if not self._notes_due:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import inspect
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -12,30 +13,33 @@ from tenure.runner import program
 from tenure.runner.replay import Replay, Suspended
 
 if TYPE_CHECKING:
-    from tenure.runner.execution import Execution
+    from tenure.runner.current import Current
 
 _QUIET_TURNS = 25
 """Turns of the event loop in which no branch has reached a step, before all are taken to be waiting."""
+_GRACE = 0.5
+"""Seconds more for a branch that may be awaiting something other than the flow."""
 
 
-def run(
-    execution: Execution, replay: Replay, function: Callable[..., Any], /, *args: Any, **kwargs: Any
-) -> Any:
+def run(current: Current, replay: Replay, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    if inspect.iscoroutinefunction(inspect.unwrap(function)):  # an `async def` behind a plain decorator
+        return run_async(current, replay, function, *args, **kwargs)
+
     def wait(wait: Wait) -> None:
         replay.waits[wait.step] = wait
         raise replay.suspend()
 
     def perform(method: str, *details: Any) -> Any:
-        return program.run(execution, getattr(replay, method)(*details), wait)
+        return program.run(current, getattr(replay, method)(*details), wait)
 
     perform("load")
     return function(Flow(perform), *args, **kwargs)
 
 
 async def run_async(
-    execution: Execution, replay: Replay, function: Callable[..., Any], /, *args: Any, **kwargs: Any
+    current: Current, replay: Replay, function: Callable[..., Any], /, *args: Any, **kwargs: Any
 ) -> Any:
-    branches = _Branches(execution, replay)
+    branches = _Branches(current, replay)
     await branches.perform("load")
     try:
         return await function(AsyncFlow(branches.perform), *args, **kwargs)
@@ -46,10 +50,10 @@ async def run_async(
 class _Branches:
     """A branch that must wait is parked while the others go on. When none can, the workflow is cancelled."""
 
-    def __init__(self, execution: Execution, replay: Replay) -> None:
-        self._execution = execution
+    def __init__(self, current: Current, replay: Replay) -> None:
+        self._current = current
         self._replay = replay
-        self._loop = execution.runner.loop
+        self._loop = current.runner.loop
         self._main = asyncio.current_task()
         self._working = 0
         self._moves = 0
@@ -62,9 +66,7 @@ class _Branches:
             raise asyncio.CancelledError
         self._move(+1)
         try:
-            return await program.run_async(
-                self._execution, getattr(self._replay, method)(*details), self._park
-            )
+            return await program.run_async(self._current, getattr(self._replay, method)(*details), self._park)
         except Suspended:
             self._cancel()
             raise asyncio.CancelledError from None
@@ -101,10 +103,19 @@ class _Branches:
             self._loop.call_soon(self._settle, self._moves, _QUIET_TURNS)
 
     def _settle(self, moves: int, turns: int) -> None:
-        if moves == self._moves and turns:
+        if moves == self._moves and turns > 0:
             self._loop.call_soon(self._settle, moves, turns - 1)
+        elif moves == self._moves and turns == 0 and not self._is_parked(self._main):
+            self._loop.call_later(_GRACE, self._settle, moves, -1)
         elif moves == self._moves:
             self._cancel()
+
+    def _is_parked(self, future: Any) -> bool:
+        """Whether it is known to wait only for the flow. Where asyncio does not say, it is not known."""
+        while awaited := getattr(future, "_fut_waiter", None):
+            future = awaited
+        gathered = [child for child in getattr(future, "_children", ()) if not child.done()]
+        return all(map(self._is_parked, gathered)) if gathered else future in self._parked
 
     def _cancel(self) -> None:
         if not self._closed and self._main:
