@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from tenure.cli import demo, enqueue, jobs, migrate, output, queues, status, worker
+from tenure.cli import demo, effects, enqueue, jobs, migrate, output, queues, status, worker
 from tenure.errors import JobEnded, JobNotFound, TenureError
 
 cli = typer.Typer(
@@ -26,6 +26,7 @@ cli.command()(queues.resume)
 cli.command()(migrate.migrate)
 cli.command()(demo.demo)
 cli.add_typer(jobs.cli, name="jobs")
+cli.add_typer(effects.cli, name="effects")
 
 
 def _show_version(wanted: bool) -> None:

@@ -1,5 +1,6 @@
 """`tenure jobs`."""
 
+import contextlib
 import sys
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -10,13 +11,15 @@ import typer
 
 from tenure.api.app import App
 from tenure.api.handle import job_id
+from tenure.api.signal import encode_signal
 from tenure.cli import output, views
+from tenure.cli.enqueue import read_value
 from tenure.cli.filters import Chosen, chosen_jobs
 from tenure.cli.options import Json, any_app, duration, takes
-from tenure.errors import ConfigurationError, JobNotFound
-from tenure.model.job import UNFINISHED, State
+from tenure.errors import ConfigurationError, InvalidValue, JobFinished, JobNotFound
+from tenure.model.job import FINAL, UNFINISHED, State
 
-cli = typer.Typer(no_args_is_help=True, help="List, inspect, retry, cancel, move and delete jobs.")
+cli = typer.Typer(no_args_is_help=True, help="List, inspect, signal, retry, cancel, move and delete jobs.")
 
 _LONG_WORK = 500
 _MOST_EXPLAINED = 10
@@ -48,12 +51,59 @@ def list_jobs(
 def show(
     app: App, id: Annotated[str, typer.Argument(metavar="ID", help="The job.")], json: Json = False
 ) -> None:
-    """Show one job, with its attempts, errors and logs."""
+    """Show one job, with its steps, children, attempts, errors and logs."""
     job, explanation = app.jobs.get(id), app.jobs.explain(id)
     if json:
         output.json(msgspec.structs.asdict(job) | {"explanation": explanation})
     else:
-        views.job_details(job, explanation)
+        views.job_details(job, explanation, lambda ids: app.jobs.list(ids, limit=None))
+
+
+@cli.command(context_settings={"ignore_unknown_options": True})  # so that the value may be a negative number
+@takes(app=any_app)
+def signal(
+    app: App,
+    id: Annotated[str, typer.Argument(metavar="ID", help="The workflow.")],
+    name: Annotated[str, typer.Argument(metavar="SIGNAL", help="The signal's name.")],
+    value: Annotated[str, typer.Argument(metavar="VALUE", help="JSON, or else text.")] = "null",
+    step: Annotated[str | None, typer.Option(metavar="NAME", help="Only for this wait, and once.")] = None,
+    json: Json = False,
+) -> None:
+    """Send a signal to a workflow. With --app, the value is checked against the signal's type.
+
+    For example: tenure jobs signal 42 review '{"approved": true}' --step review
+    """
+    if value.startswith("--"):
+        raise ConfigurationError(f"There is no option {value}. To send that text, put it in JSON quotes.")
+    awaited = [wait.signal for wait in app.jobs.get(id).waiting_for if wait.signal]
+    data = read_value(value, Any, "The value")
+    if isinstance(data, str) and value.lstrip().startswith(("{", "[")):
+        raise InvalidValue(f"The value {value!r:.60} is not valid JSON.")
+    try:
+        sent = app.jobs.signal(id, name, _as_declared(name, data, value), step=step)
+    except JobFinished as error:
+        output.complain(f"Error: {error}")
+        raise typer.Exit(1) from None
+    if json:
+        output.json({"sent": sent})
+    elif sent:
+        output.say(f"Sent the signal {name.strip()!r} to job {job_id(id)}.")
+    if not sent:
+        output.complain(f"Not sent: the step {step!r} has already had its signal, or has timed out.")
+        raise typer.Exit(1)
+    if awaited and name.strip() not in awaited:
+        output.complain(f"It is kept for later: the job now waits for {', '.join(map(repr, awaited))}.")
+
+
+def _as_declared(name: str, data: Any, word: str) -> Any:
+    """A word such as 007 or 12 is text, if that is what the signal carries."""
+    try:
+        encode_signal(name, data)
+    except InvalidValue:
+        with contextlib.suppress(InvalidValue):
+            if data is not None and encode_signal(name, word):
+                return word
+    return data
 
 
 class _Action:
@@ -139,9 +189,26 @@ _acts = takes(chosen=chosen_jobs, action=_Action, app=any_app)
 
 @cli.command()
 @_acts
-def retry(app: App, chosen: Chosen, action: _Action) -> None:
+def retry(
+    app: App,
+    chosen: Chosen,
+    action: _Action,
+    from_step: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Restart workflows, forgetting this step and later ones."),
+    ] = None,
+) -> None:
     """Queue failed and cancelled jobs again, with all of their retries."""
-    action.apply(app, chosen, app.jobs.retry, ("retry", "Retried"), [State.FAILED, State.CANCELLED])
+    words = "retry", "Retried"
+    if from_step is None:
+        action.apply(app, chosen, app.jobs.retry, words, [State.FAILED, State.CANCELLED])
+        return
+
+    def restart(ids: Any = None, **filter: Any) -> int:
+        # For one job alone, the error of a misspelt step lists those that it has.
+        return app.jobs.retry(ids[0] if ids and len(ids) == 1 else ids, from_step=from_step, **filter)
+
+    action.apply(app, chosen, restart, words, [*FINAL, State.WAITING, State.SCHEDULED], destructive=True)
 
 
 @cli.command()

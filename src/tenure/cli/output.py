@@ -18,8 +18,11 @@ _COLOURS = {
     "succeeded": "green",
     "running": "cyan",
     "scheduled": "blue",
-    **dict.fromkeys(["failed", "permanent", "timeout", "deadline", "crashed", "stalled", "stuck"], "red"),
-    **dict.fromkeys(["cancelled", "blocked", "paused", "draining"], "yellow"),
+    "waiting": "blue",
+    **dict.fromkeys(
+        ["failed", "permanent", "timeout", "deadline", "crashed", "stalled", "stuck", "timed_out"], "red"
+    ),
+    **dict.fromkeys(["cancelled", "blocked", "paused", "draining", "retrying"], "yellow"),
 }
 _NARROWEST = 12
 

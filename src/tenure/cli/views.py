@@ -1,13 +1,18 @@
 """Jobs, laid out for people."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from tenure.api.snapshot import Attempt, JobSnapshot
+from tenure.api.steps import StepSnapshot, Waiting
 from tenure.cli import output
 from tenure.model.job import Progress, State
 from tenure.model.times import describe
 
 _LONGEST_CELL = 200
+_MOST_STEPS = 50
+_MOST_CHILDREN = 10
+
+Fetch = Callable[[list[int]], list[JobSnapshot]]
 
 
 def job_table(jobs: Sequence[JobSnapshot]) -> None:
@@ -28,7 +33,7 @@ def job_table(jobs: Sequence[JobSnapshot]) -> None:
     output.table(headings, rows, loose=["ARGUMENTS", "DETAIL"])
 
 
-def job_details(job: JobSnapshot, explanation: str) -> None:
+def job_details(job: JobSnapshot, explanation: str, fetch: Fetch) -> None:
     output.say(f"Job {job.id}: {job.state}", colour=output.colour_of(job.state), bold=True)
     output.say(output.plain(explanation) + "\n")
     output.fields(
@@ -43,7 +48,15 @@ def job_details(job: JobSnapshot, explanation: str) -> None:
             "Priority": job.priority or None,
             "Tags": ", ".join(job.tags),
             "Meta": output.compact(job.meta) if job.meta else None,
+            "Concurrency key": job.concurrency_key,
+            "Unique key": job.unique_key,
+            "Schedule": job.schedule,
+            "Slot": output.moment(job.scheduled_for),
             "Parent": job.parent,
+            "Children": ", ".join(
+                f"{job.children[state]:,} {state}" for state in State if state in job.children
+            ),
+            "Waits for": _cut("; ".join(map(_wait, job.waiting_for))),
             "Failures": job.failures or None,
             "Recoveries": job.recoveries or None,
             "Enqueued": output.moment(job.created_at),
@@ -52,8 +65,55 @@ def job_details(job: JobSnapshot, explanation: str) -> None:
             "Finished": output.moment(job.finished_at),
         }
     )
+    if job.steps:
+        _steps(job.steps, fetch)
     for attempt in job.attempts:
-        _attempt(attempt)
+        if attempt.outcome != "suspended" or attempt.logs:  # the steps say more about those
+            _attempt(attempt)
+
+
+def _wait(wait: Waiting) -> str:
+    what = {"signal": f"the signal {wait.signal!r}", "sleep": "a sleep", "retry": "a retry"}
+    return f"{what.get(wait.kind, wait.kind)} at {wait.step!r}"
+
+
+def _steps(steps: Sequence[StepSnapshot], fetch: Fetch) -> None:
+    """Of many steps or children, those that did not succeed are shown before any other."""
+    ranked = sorted(enumerate(steps), key=lambda pair: (pair[1].state == "succeeded", -pair[0]))
+    shown = [step for _, step in sorted(ranked[:_MOST_STEPS], key=lambda pair: pair[0])]
+    rows: list[tuple[object, ...]] = []
+    for step in shown:
+        took = step.finished_at and describe(max((step.finished_at - step.started_at).total_seconds(), 0))
+        rows.append((step.name, step.kind, step.state, took or "", _cut(_step_detail(step))))
+        children = fetch(step.jobs) if step.jobs else []
+        children.sort(key=lambda job: (job.state is State.SUCCEEDED, job.state is not State.FAILED, job.id))
+        more = len(children) - _MOST_CHILDREN
+        for job in sorted(children[:_MOST_CHILDREN], key=lambda job: job.id):
+            detail = "; ".join(map(_wait, job.waiting_for)) or _detail(job)
+            call = f"{job.task}({_arguments(job)})"
+            rows.append(
+                (f"  └ job {job.id}", "", job.state, "", _cut(f"{call}: {detail}" if detail else call))
+            )
+        if more > 0:
+            rows.append((f"  └ {more:,} more", "", "", "", ""))
+    output.say()
+    output.table(("STEP", "KIND", "STATE", "TOOK", "DETAIL"), rows, loose=["DETAIL"])
+    if len(shown) < len(steps):
+        output.say(f"{len(steps) - len(shown):,} earlier steps are left out. --json has them all.")
+    for step in shown:
+        if step.traceback and step.state != "succeeded":
+            output.say(f"\nStep {step.name!r}: {step.state}", colour="red", bold=True)
+            output.say(step.traceback.rstrip(), indent=2)
+
+
+def _step_detail(step: StepSnapshot) -> str:
+    if step.kind in ("children", "spawn"):
+        return output.count(len(step.jobs)) + (f", {step.failures:,} unsuccessful" if step.failures else "")
+    if step.state == "succeeded":
+        return "" if step.value is None else output.compact(step.value)
+    ends = f"ends {output.relative(step.until)}" if step.until and step.state == "waiting" else None
+    again = f"next try {output.relative(step.until)}" if step.state == "retrying" else None
+    return ", ".join(filter(None, [step.signal and f"for {step.signal!r}", ends, again, step.error]))
 
 
 def _attempt(attempt: Attempt) -> None:
