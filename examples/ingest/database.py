@@ -14,7 +14,7 @@ PATH = Path(os.environ.get("INGEST_DB", "ingest.db")).resolve()
 app = App(f"sqlite:///{quote(str(PATH))}")
 
 TABLES = """
-create table if not exists collections (name text primary key, dates text);
+create table if not exists collections (name text collate nocase primary key, dates text);
 create table if not exists files (id integer primary key, collection text, content blob);
 create table if not exists schemas (
     dataset text, version integer, columns text, primary key (dataset, version)

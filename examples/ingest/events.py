@@ -14,7 +14,8 @@ from ingest.sheets import Row
 Schema = dict[str, str]
 """Each column's type: "date", "number" or "text"."""
 
-_NUMBER = re.compile(r"[-+(]?[$€£]? ?\d[\d.,' ]*[$€£%]?\)?")
+_NUMBER = re.compile(r"[-+(]?[$€£]? ?\d[\d.,' ]*([eE][-+]?\d+)?[$€£%]?\)?")
+_BLANK = {"", "-", "n/a", "#n/a", "nan", "null"}
 # What a date leaves out is filled in from a default, so two that differ show whether it is complete.
 _DEFAULTS = datetime.fromisoformat("2000-01-01"), datetime.fromisoformat("2004-03-03")
 
@@ -34,7 +35,9 @@ class Event:
 
     @property
     def identity(self) -> str:
-        return json.dumps([self.title.casefold(), self.starts, self.place.casefold()])
+        return json.dumps(
+            [self.title.casefold(), self.starts, self.details.get("time", ""), self.place.casefold()]
+        )
 
 
 def event(row: Row, dates: str | None) -> Event:
@@ -63,6 +66,8 @@ def _moment(text: str, dates: str | None) -> str:
     if readings[0] != readings[-1]:
         raise ValueError(f"{text!r} can be read two ways. Say which, with --dates day-first or month-first")
     (moment,) = readings[0]
+    if moment.utcoffset() and not re.search(r"\dT\d", text):  # 10:00-12:00 would pass for a time zone
+        raise ValueError(f"{text!r} has two times. Keep only the start, as in 2027-03-14 19:30")
     return moment.date().isoformat() if moment.time() == time() else moment.isoformat(" ", "minutes")
 
 
@@ -70,7 +75,7 @@ def detect(rows: Collection[Row], previous: Schema) -> Schema:
     """A column that happens to be empty keeps the type that it had."""
     schema = {}
     for column in next(iter(rows), previous):
-        values = [row[column] for row in rows if row[column]]
+        values = [row[column] for row in rows if row[column].casefold() not in _BLANK]
         if column in ("title", "date", "place"):
             schema[column] = "date" if column == "date" else "text"
         elif values:

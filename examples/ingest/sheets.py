@@ -9,6 +9,7 @@ from functools import lru_cache
 
 import openpyxl
 from bs4.dammit import UnicodeDammit
+from openpyxl.worksheet.worksheet import Worksheet
 
 from tenure import Permanent
 
@@ -19,6 +20,7 @@ SPELLINGS = {
     "title": ["title", "name", "event", "event name", "event title"],
     "date": ["date", "start", "starts", "start date", "event date", "when"],
     "place": ["place", "location", "venue", "where"],
+    "time": ["time", "start time"],
 }
 
 
@@ -43,11 +45,15 @@ def _workbook(content: bytes) -> dict[str, Grid]:
         book = openpyxl.load_workbook(io.BytesIO(content), data_only=True)
     except Exception as error:  # a damaged file can raise nearly anything
         raise Unreadable(f"This is not a readable .xlsx file ({error}). Save it again as .xlsx.") from None
-    return {
-        sheet.title: [[_text(value) for value in row] for row in sheet.values]
-        for sheet in book.worksheets
-        if sheet.sheet_state == "visible"
-    }
+    return {sheet.title: _grid(sheet) for sheet in book.worksheets if sheet.sheet_state == "visible"}
+
+
+def _grid(sheet: Worksheet) -> Grid:
+    grid = [[_text(value) for value in row] for row in sheet.values]
+    for merged in sheet.merged_cells.ranges:  # one date beside several events is the date of each
+        for row in grid[merged.min_row : merged.max_row]:
+            row[merged.min_col - 1] = grid[merged.min_row - 1][merged.min_col - 1]
+    return grid
 
 
 def _csv(content: bytes, name: str) -> Grid:
@@ -93,7 +99,7 @@ def rows(sheet: str, grid: Grid) -> dict[int, Row]:
     """The rows below the header, by the numbers that a spreadsheet shows. A title above it is passed over."""
     top = next((number for number, cells in enumerate(grid, 1) if is_header(cells)), None)
     if top is None:
-        number, cells = next((number, cells) for number, cells in enumerate(grid, 1) if any(cells))
+        number, cells = max(enumerate(grid, 1), key=lambda row: sum(map(bool, row[1])))
         raise Unreadable(
             f"Sheet {sheet!r} needs a header with the columns 'title' and 'date'. "
             f"Row {number} has {', '.join(filter(None, cells))!r:.80}."

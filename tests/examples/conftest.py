@@ -1,10 +1,13 @@
+import contextlib
 import importlib
 import io
 import os
+import runpy
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from unittest import mock
 
 import openpyxl
 import pytest
@@ -29,10 +32,16 @@ class Example:
     def worker(self, *options, module="ingest"):
         return self.project.worker(*options, module=module)
 
-    def cli(self, *arguments, status=0):
-        process = self.project.start("-m", "ingest", *arguments)
-        assert process.wait() == status, process.output
-        return process.output
+    def cli(self, *arguments, fails=False):
+        """What `python -m ingest ARGUMENTS` prints. It runs in this process, which is quicker."""
+        with (
+            mock.patch("sys.argv", ["ingest", *map(str, arguments)]),
+            contextlib.redirect_stdout(io.StringIO()) as output,
+            pytest.raises(SystemExit) as exit,
+        ):
+            runpy.run_module("ingest", run_name="__main__")
+        assert bool(exit.value.code) == fails, exit.value.code
+        return exit.value.code or output.getvalue()
 
     def upload(self, collection, content):
         content = content if isinstance(content, bytes) else (self.samples / content).read_bytes()

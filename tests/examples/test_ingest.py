@@ -45,7 +45,7 @@ def test_each_event_is_written_once_though_a_worker_is_killed_half_way(example, 
         "succeeded",
     ]
     assert [step.name for step in example.app.jobs.get(sheet.id).steps] == STEPS
-    assert len(site.requests) > 1
+    wait_until(lambda: len(site.requests) > 2)
     assert example.column("select id from files") == example.column("select version from schemas") == [1]
 
 
@@ -74,7 +74,7 @@ def test_a_drifted_sheet_waits_for_approval_while_the_others_finish(example, wor
     example.cli("approve", review.job)
     assert job.result(timeout=20)["A"].schema_version == 2
     assert example.titles() == ["a1", "a2", "b"]
-    assert "does not wait for a review" in example.cli("reject", review.job, status=1)
+    assert "does not wait for a review" in example.cli("reject", review.job, fails=True)
 
 
 def test_a_sheet_restarts_from_a_named_step(example):
@@ -84,7 +84,7 @@ def test_a_sheet_restarts_from_a_named_step(example):
     review = example.review()
     assert review.drift == ["'organiser' is new", "'price' was number and is now text"]
     before = example.app.jobs.get(review.job).steps
-    assert "It has: analyze-duplicates, detect-schema" in example.cli("restart", review.job, "x", status=1)
+    assert "It has: analyze-duplicates, detect-schema" in example.cli("restart", review.job, "x", fails=True)
 
     example.cli("restart", review.job, "detect-schema")
     assert example.review() == review
@@ -148,7 +148,7 @@ def test_a_run_that_stays_queued_is_cancelled_and_a_running_one_is_left_alone(ex
     for name in "slow", "stuck":
         example.code.sources.add(name, f"{site.url}/", "ops", cron=RARELY, scrape=True, start_within="2s")
     example.worker("--concurrency", 1)
-    wait_until(app.workers.list)
+    app.schedules.trigger(example.code.reviews.remind_reviewers.name).result(timeout=20)  # it is ready
     running = app.schedules.trigger("source:slow")
     wait_until(lambda: site.requests)
     queued = example.ended(app.schedules.trigger("source:stuck"))
