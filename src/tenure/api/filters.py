@@ -1,7 +1,7 @@
 """The one filter that counting, listing and every action on jobs share."""
 
 from bisect import bisect
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, TypedDict
 
 import msgspec
@@ -29,6 +29,8 @@ class Filter(TypedDict, total=False):
     arguments: Mapping[str, Any] | None
     search: str | None
     """Text that occurs in the arguments, as it is."""
+    redact: Callable[[Any], Any] | None
+    """`search` and `arguments` see only what this function leaves of the arguments."""
     reason: str | None
     waiting_for: Any
     parent: Any
@@ -67,10 +69,11 @@ class Selection:
         self.signal = None if signal is None else text.name(getattr(signal, "name", signal), "waiting_for")
         if self.signal:
             self.only([State.WAITING])
-        self.inexact = bool(self.arguments or self.signal)
-        """The store may find jobs that `matches` then leaves out."""
         if "search" in values and (words := text.storable(str(values["search"]).strip(), 1000)):
             query.args_contain.append(encode_json(words).decode()[1:-1])
+        self.redact = values.get("redact") if query.args_contain else None
+        self.inexact = bool(self.arguments or self.signal or self.redact)
+        """The store may find jobs that `matches` then leaves out."""
         if "parent" in values:
             query.parent = job_id(values["parent"])
         if values.get("past_due"):
@@ -99,16 +102,20 @@ class Selection:
                     return found
             return []
         return self.store.find(
-            query, limit, newest_first=newest_first, payload=payload or bool(self.arguments)
+            query, limit, newest_first=newest_first, payload=payload or bool(self.arguments or self.redact)
         )
 
     def matches(self, job: Job) -> bool:
         """The store only narrows arguments down, by their text."""
         if self.signal and not any(wait.signal == self.signal for wait in job.status.waits):
             return False
-        if not self.arguments:
+        if not (self.arguments or self.redact):
             return True
         stored = msgspec.json.decode(job.args)
+        if self.redact:
+            shown = encode_json(stored := self.redact(stored)).decode()
+            if not all(piece in shown for piece in self.query.args_contain):
+                return False
         return all(name in stored and stored[name] == value for name, value in self.arguments.items())
 
     def newest(self, page_size: int, *, payload: bool) -> Iterator[Job]:

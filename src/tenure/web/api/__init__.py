@@ -1,0 +1,5 @@
+"""The JSON API."""
+
+from tenure.web.routing import Endpoint
+
+routes: list[Endpoint] = []

@@ -1,0 +1,94 @@
+"""Hiding values whose names look secret."""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from typing import Any, TypeVar
+
+from msgspec import structs
+
+from tenure.api.schedules import ScheduleSnapshot
+from tenure.api.snapshot import JobSnapshot
+from tenure.errors import ConfigurationError
+from tenure.model.codec import as_json_data
+
+T = TypeVar("T")
+
+REDACTED = "[redacted]"
+SECRET_NAMES = (
+    *("password", "passwd", "passphrase", "secret", "token", "api_key", "access_key", "private_key"),
+    *("authorization", "credential", "cookie", "card_number", "cvv"),
+)
+"""A name is secret if it contains one of these. Case and punctuation make no difference."""
+
+_DEEPEST = 100
+
+
+class Redactor:
+    def __init__(self, names: str | Iterable[str] | None) -> None:
+        given = names.split(",") if isinstance(names, str) else names or ()
+        given = list(given) if isinstance(given, Iterable) else [given]
+        if not all(isinstance(name, str) for name in given):
+            raise ConfigurationError(f"redact={names!r:.60} must be a list of names, as in ['password'].")
+        words = [word for word in map(_plain, given) if word]
+        self.is_secret = lru_cache(4096)(lambda name: any(word in _plain(name) for word in words))
+
+    def __call__(self, value: T) -> T:
+        """A copy that is fit to show, of a job, a schedule, JSON data, or a list of any of those."""
+        copy: T = self._hide(value, 0)
+        return copy
+
+    def restore(self, edited: Any, stored: Any) -> Any:
+        """JSON data that was shown and then edited, with the stored value wherever it is still redacted."""
+        if isinstance(edited, dict) and isinstance(stored, dict):
+            return {name: self.restore(value, stored.get(name, value)) for name, value in edited.items()}
+        if isinstance(edited, list) and isinstance(stored, list) and len(edited) == len(stored):
+            return list(map(self.restore, edited, stored))
+        if edited == REDACTED:
+            return stored
+        if isinstance(edited, list) and REDACTED in str(edited):
+            raise ConfigurationError(f"A list has changed its length, so type each {REDACTED} in it again.")
+        return edited
+
+    def _hide(self, value: Any, depth: int) -> Any:
+        if depth > _DEEPEST:
+            return "[nested too deeply to show]"
+        if isinstance(value, dict):
+            return {k: REDACTED if self.is_secret(k) else self._hide(v, depth + 1) for k, v in value.items()}
+        if isinstance(value, list):
+            return [self._hide(one, depth + 1) for one in value]
+        if isinstance(value, ScheduleSnapshot):
+            return structs.replace(value, arguments=self(value.arguments))
+        return self._job(value) if isinstance(value, JobSnapshot) else value
+
+    def _job(self, job: JobSnapshot) -> JobSnapshot:
+        def key(text: str | None) -> str | None:
+            """A key is made from the arguments."""
+            for secret in sorted(self._secrets(job.arguments), key=len, reverse=True) if text else ():
+                text = text and text.replace(secret, REDACTED)
+            return text
+
+        return structs.replace(
+            job,
+            arguments=self(job.arguments),
+            meta=self(job.meta),
+            result=self(as_json_data(job.result, "The result")),
+            steps=[structs.replace(step, value=self(step.value)) for step in job.steps],
+            concurrency_key=key(job.concurrency_key),
+            unique_key=key(job.unique_key),
+        )
+
+    def _secrets(self, data: Any) -> Iterator[str]:
+        left = [(data, False)]
+        while left:
+            value, hidden = left.pop()
+            if isinstance(value, dict):
+                left += [(one, hidden or self.is_secret(name)) for name, one in value.items()]
+            elif isinstance(value, list):
+                left += [(one, hidden) for one in value]
+            elif hidden and value not in (None, ""):
+                yield str(value)
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]", "", name).casefold()
