@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from benchmarks import costs, keys
+from benchmarks import costs, keys, workflows
 from benchmarks.measures import drain, enqueue, pickup
 from benchmarks.systems.huey import Huey
 from benchmarks.systems.mongodb import Baseline
@@ -75,6 +75,21 @@ def behind_a_key(backend, jobs=40_000):
     yield Row(f"{backend}-keys-flood", "s", 1, None, flood, group="flat")
 
 
+def of_workflows(backend):
+    row, one = partial(Row, group="flat"), workflows.one_workflow
+    ours, theirs = partial(one, of="steps", count=2000), partial(workflows.dbos, workflows=1, steps=2000)
+    yield Row(f"{backend}-flow-steps", "steps/s", 2, 3, ours, theirs, "DBOS")
+    ours = partial(workflows.many_workflows, count=1000, steps=5)
+    theirs = partial(workflows.dbos, workflows=1000, steps=5)
+    yield Row(f"{backend}-flow-five-steps", "flows/s", 5, 12, ours, theirs, "DBOS")
+    for of, unit in ("steps", "steps/s"), ("children", "jobs/s"):
+        large, small = partial(one, of=of, count=10_000), partial(one, of=of, count=1000)
+        yield row(f"{backend}-flow-10k-{of}", unit, 0.8, None, large, small, "a tenth")
+    crowded = partial(workflows.beside_suspended, suspended=100_000)
+    yield row(f"{backend}-flow-100k-cpu", "%", 2, None, partial(crowded, figure="cpu"))
+    yield row(f"{backend}-flow-100k-resume", "s", 1, None, partial(crowded, figure="resume"))
+
+
 DEF = {"task": "noop_def"}
 AWAITED = {"awaited": True}
 BACKENDS = ("postgres", "sqlite")
@@ -98,4 +113,5 @@ ROWS = [
     Row("python-import", "ms", 100, None, costs.import_time, group="costs"),
     *(flat(backend, crowd) for backend in BACKENDS for crowd in costs.CROWDS),
     *(row for backend in BACKENDS for row in behind_a_key(backend)),
+    *(row for backend in BACKENDS for row in of_workflows(backend)),
 ]
