@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
-from tenure.cli import demo, effects, enqueue, jobs, migrate, output, queues, status, worker
-from tenure.errors import JobEnded, JobNotFound, TenureError
+from tenure.cli import demo, effects, enqueue, jobs, migrate, output, queues, schedules, status, tick, worker
+from tenure.errors import JobEnded, JobNotFound, RunInProgress, ScheduleNotFound, TenureError
 
 cli = typer.Typer(
     no_args_is_help=True,
@@ -18,6 +18,7 @@ cli = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 cli.command()(worker.worker)
+cli.command()(tick.tick)
 cli.command()(enqueue.enqueue)
 cli.command()(status.status)
 cli.command()(status.workers)
@@ -26,6 +27,7 @@ cli.command()(queues.resume)
 cli.command()(migrate.migrate)
 cli.command()(demo.demo)
 cli.add_typer(jobs.cli, name="jobs")
+cli.add_typer(schedules.cli, name="schedules")
 cli.add_typer(effects.cli, name="effects")
 
 
@@ -53,7 +55,11 @@ def run() -> None:
         cli(prog_name="tenure")
     except (TenureError, TimeoutError) as error:
         output.complain(f"Error: {_in_flags(str(error))}")
-        raise SystemExit(1 if isinstance(error, JobEnded | JobNotFound | TimeoutError) else 2) from None
+        raise SystemExit(
+            1
+            if isinstance(error, JobEnded | JobNotFound | RunInProgress | ScheduleNotFound | TimeoutError)
+            else 2
+        ) from None
 
 
 def _in_flags(message: str) -> str:
