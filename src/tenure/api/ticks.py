@@ -12,6 +12,8 @@ from tenure.rules.presence import TICK
 from tenure.rules.transaction import decode, new_version
 from tenure.store.protocol import Record, Store
 
+StoppedBy = Literal["idle", "budget", "limit", "signal"]
+
 _KEPT_FOR = 7 * 86400
 
 
@@ -30,7 +32,7 @@ class TickOptions(TypedDict, total=False):
 class TickReport(Struct, frozen=True):
     started_at: datetime
     duration: float
-    stopped_by: Literal["idle", "budget", "limit"]
+    stopped_by: StoppedBy
     node: str
     queues: list[str] | None
     fired: int

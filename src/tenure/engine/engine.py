@@ -11,18 +11,19 @@ from functools import partial
 from tenure import wire
 from tenure.api.app import App
 from tenure.engine.budget import Budget
+from tenure.engine.burst import Burst
 from tenure.engine.dispatch import Dispatch
+from tenure.engine.duties import LISTEN, Duties
 from tenure.engine.journal import Journal
 from tenure.engine.leadership import Leadership
 from tenure.engine.leases import Leases
 from tenure.engine.ledger import Ledger
 from tenure.engine.link import Launch
-from tenure.engine.loop import Loop
 from tenure.engine.runners import Runners
 from tenure.engine.settings import Settings
 from tenure.engine.supervisor import Supervisor
 from tenure.engine.upkeep import Upkeep
-from tenure.errors import TenureError
+from tenure.errors import Locked, TenureError
 from tenure.model.attempt import Verdict
 from tenure.model.times import describe
 from tenure.rules.presence import Node
@@ -33,8 +34,7 @@ log = logging.getLogger("tenure")
 _STORE_TIMEOUT = 15.0
 _GLANCE = 0.1
 _QUICK_GLANCE = 0.005
-_UPKEEP_TIME = 2.0
-"""How far past its budget a tick goes to finish its first round of upkeep."""
+_SLOW_START = 2.0
 _LAST_WRITES = 1.0
 """How long a stopping worker waits for a database that does not answer, for each of its last two writes."""
 
@@ -45,8 +45,6 @@ class Engine:
     def __init__(self, app: App, settings: Settings, launch: Launch, budget: Budget | None = None) -> None:
         self.settings = settings
         self._budget = budget = budget or Budget()
-        self.ran_dry = False
-        """Whether a burst or a tick ended because nothing was due."""
         for task in app.tasks.values():
             _ = task.declaration.signature  # an annotation that cannot be resolved is refused now
         self.store = store = app.open_store(_STORE_TIMEOUT)
@@ -58,9 +56,9 @@ class Engine:
         self.journal = Journal()
         self._drain_at: float | None = None
         self._abandoned = False
-        self._quiet_since = self._checked_at = self._awake_since = time.monotonic()
         self._stop = threading.Event()
-        self._stalled: list[str] = []
+        self._arrival = threading.Thread(target=self._check_in, name="tenure-arrival", daemon=True)
+        self._refusal: Exception | None = None
         self._node = Node(
             id=f"{settings.node_name}#{uuid.uuid4().hex[:12]}",
             name=settings.node_name,
@@ -92,10 +90,11 @@ class Engine:
         if budget.killed_at is None:
             steps["heartbeat"] = leases.renew
         if not settings.tick:
-            steps["listen"] = self._listen
+            steps[LISTEN] = self._listen
         if self._dispatch.threads > 1:
             steps["second dispatch"] = self._dispatch.step
-        self._loops = {name: Loop(name, step, self._stop) for name, step in steps.items()}
+        self._duties = Duties(steps, self._stop)
+        self.burst = Burst(budget, ledger, self._dispatch, self.upkeep, self._poke)
 
     def drain(self) -> None:
         """Stop claiming, and let `run` end. This takes no lock, so a signal handler may call it."""
@@ -115,18 +114,43 @@ class Engine:
     def run(self) -> None:
         """The caller sets `drained` afterwards."""
         try:
-            self.leadership.check_in()
+            if not self._arrive():
+                return
             if not self.settings.tick:
                 self._introduce()
             self._supervisor.step(claiming=True)
-            for loop in self._loops.values():
-                loop.thread.start()
+            self._duties.start()
             self._supervise_until(
-                lambda: self._drain_at is not None or self._burst_is_over() or self._tick_is_over()
+                lambda: self._drain_at is not None or (self.settings.burst and self.burst.is_over())
             )
             self._drain()
         finally:
             self._close()
+
+    def _arrive(self) -> bool:
+        """Wait for the first check-in, unless told to drain. A database that cannot be used raises."""
+        self._arrival.start()
+        tell_at = time.monotonic() + _SLOW_START
+        while self._arrival.is_alive():
+            if self._drain_at is not None:
+                return False
+            if time.monotonic() >= tell_at:
+                log.warning("Waiting for %s, which is locked or slow to answer.", self.store.describe())
+                tell_at += 60
+            self._arrival.join(_GLANCE)
+        if self._refusal:
+            raise self._refusal
+        return True
+
+    def _check_in(self) -> None:
+        while not self._stop.is_set():
+            try:
+                self.leadership.check_in()
+            except Exception as error:
+                if isinstance(error, Locked) and not self._budget.is_spent():
+                    continue
+                self._refusal = error
+            return
 
     def _introduce(self) -> None:
         node = self._node
@@ -169,7 +193,7 @@ class Engine:
     def _outlast_stuck_threads(self) -> None:
         """Their leases are renewed for as long as their code may run, so that no retry overlaps it."""
         self.leadership.resign()
-        self._loops["leader"].poke()
+        self._poke("leader")
         self.drained.set()
         self._supervise_until(lambda: not self._ledger.held or self._abandoned)
         with self._ledger.lock:
@@ -195,56 +219,19 @@ class Engine:
             if self._supervisor.has_started and not self.ready.is_set():
                 self.ready.set()
                 self._dispatch.wake()
-            self._check_loops()
-
-    def _check_loops(self) -> None:
-        now = time.monotonic()
-        if now - self._checked_at > self.settings.stall_timeout / 2 + _GLANCE:
-            self._awake_since = now  # the whole process stood still, which says nothing about one loop
-        self._checked_at, limit = now, now - self.settings.stall_timeout
-        if self._awake_since > limit:
-            return
-        for name, loop in self._loops.items():
-            if name != "listen" and (loop.busy_since or limit) < limit and name not in self._stalled:
-                log.critical("The %s loop has stalled, so this worker stops.", name)
-                self._stalled.append(name)
+            if self._duties.any_stalled(self.settings.stall_timeout):
                 self.clean = False
                 self.drain()
 
-    def _burst_is_over(self) -> bool:
-        """True once a claim has found nothing, after each kind of upkeep had found nothing to do either."""
-        if not self.settings.burst:
-            return False
-        idle_since, caught_up = self._dispatch.idle_since, self.upkeep.caught_up
-        if idle_since is None or self._ledger.held:
-            self._quiet_since = time.monotonic()
-        elif min(caught_up.values()) < self._quiet_since:
-            for name in caught_up:
-                self._loops[name].poke()
-        elif idle_since > self.upkeep.last_change:
-            self.ran_dry = True
-        return self.ran_dry
-
-    def _tick_is_over(self) -> bool:
-        overdue = time.monotonic() > self._budget.ends_at + _UPKEEP_TIME
-        return (
-            self._budget.is_spent()
-            and not self._ledger.reserved
-            and (all(self.upkeep.caught_up.values()) or overdue)
-        )
-
     def _close(self) -> None:
-        self._stop.set()
+        self._duties.stop()
         self._runners.ring()
-        for loop in self._loops.values():
-            loop.poke()
         self.journal.flush()
 
         def leave() -> None:
-            for name, loop in self._loops.items():
-                while name != "listen" and name not in self._stalled and loop.thread.is_alive():
-                    self._runners.ring()  # one ring wakes only one dispatch thread
-                    loop.thread.join(0.01)
+            if self._arrival.is_alive():
+                self._arrival.join()
+            self._duties.join(self._runners.ring)  # one ring wakes only one dispatch thread
             with contextlib.suppress(TenureError):
                 self.leadership.check_out()
             self.store.close()
@@ -263,11 +250,11 @@ class Engine:
     def _describe(self) -> Node:
         node = self._node
         node.running, node.draining = len(self._ledger.held), not self._dispatch.claiming
-        node.stuck, node.stalled = self._supervisor.stuck, self._stalled
+        node.stuck, node.stalled = self._supervisor.stuck, self._duties.stalled
         return node
 
     def _poke(self, loop: str) -> None:
-        self._loops[loop].poke()
+        self._duties.poke(loop)
 
     def _listen(self) -> float:
         self.store.listen(self._dispatch.wake, self._stop)

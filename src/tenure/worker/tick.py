@@ -2,15 +2,16 @@
 
 import asyncio
 import math
+import signal
 import time
 from functools import partial
-from typing import Any, Literal
+from typing import Any
 
 from msgspec import structs
 
 from tenure.api import ticks
 from tenure.api.app import App
-from tenure.api.ticks import PastTick, TickOptions, TickReport
+from tenure.api.ticks import PastTick, StoppedBy, TickOptions, TickReport
 from tenure.engine.budget import Budget
 from tenure.engine.engine import Engine
 from tenure.engine.settings import read_settings
@@ -25,7 +26,10 @@ _SHARE_OF_MAX_DURATION = 0.8
 _FAILURES = (Verdict.FAILED, Verdict.PERMANENT, Verdict.TIMEOUT, Verdict.DEADLINE)
 
 
-def tick(app: App, options: TickOptions, loop: asyncio.AbstractEventLoop | None = None) -> TickReport:
+def tick(
+    app: App, options: TickOptions, loop: asyncio.AbstractEventLoop | None = None, *, signals: bool = False
+) -> TickReport:
+    """With `signals`, SIGTERM and SIGINT are taken for good: one spends the budget, and another requeues."""
     started = time.monotonic()
     text.refuse_unknown(options, TickOptions.__optional_keys__)
     given: Any = {name: value for name, value in options.items() if value is not None}
@@ -42,14 +46,27 @@ def tick(app: App, options: TickOptions, loop: asyncio.AbstractEventLoop | None 
 
     engine: Engine = Engine(app, settings, partial(Embedded, app, loop, lambda: engine.hurry()), budget)
     started_at = app.store.now()
+    received: list[int] = []
+
+    def stop(number: int, _: object) -> None:
+        if received:
+            engine.hurry()
+        else:
+            budget.ends_at = time.monotonic()
+            engine.drain()
+        received.append(number)
+
+    for number in (signal.SIGTERM, signal.SIGINT) if signals else ():
+        signal.signal(number, stop)
     engine.run()
+    duration = time.monotonic() - started
 
     verdicts, done = engine.journal.verdicts, engine.upkeep.done
-    stopped_by: Literal["idle", "budget", "limit"] = "limit" if budget.jobs <= 0 else "budget"
+    stopped_by: StoppedBy = "signal" if received else "limit" if budget.jobs <= 0 else "budget"
     report = TickReport(
         started_at=moment(started_at),
-        duration=time.monotonic() - started,
-        stopped_by="idle" if engine.ran_dry else stopped_by,
+        duration=duration,
+        stopped_by="idle" if engine.burst.ran_dry else stopped_by,
         node=settings.node_name,
         queues=settings.queues,
         fired=done["schedules"],
@@ -59,5 +76,6 @@ def tick(app: App, options: TickOptions, loop: asyncio.AbstractEventLoop | None 
         succeeded=verdicts[Verdict.SUCCEEDED],
         failed=sum(verdicts[verdict] for verdict in _FAILURES),
     )
-    ticks.record(app.store, PastTick(report, sorted(app.tasks)))
+    if engine.ready.is_set() or not received:  # it may have been stopped while it waited for the database
+        ticks.record(app.store, PastTick(report, sorted(app.tasks)))
     return report
