@@ -167,10 +167,10 @@ class Schedules:
             connection = app.ambient_connection()
 
         def put() -> None:
-            schedule.put_at = app.store.now()
             if connection is None:
                 transact(app.store, lambda tx: _put(tx, name, schedule))
             else:  # due at once, so that the scheduler works out its next slot
+                schedule.put_at = app.store.now()
                 value = msgspec.json.encode(schedule).decode()
                 app.store.put_record(
                     Record(SCHEDULE, name, value, new_version(), schedule.put_at), connection
@@ -184,9 +184,13 @@ class Schedules:
         def rule(tx: Transaction) -> T:
             tx.load(records=schedules.records([name]))
             schedule = tx.value((SCHEDULE, name), Schedule)
-            if schedule is None and (schedule := self.declared().get(name)):
-                schedule.put_at = tx.now
+            if schedule is None or not schedule.is_valid():
+                schedule = self.declared().get(name)
+                if schedule:
+                    schedule.put_at = tx.now
             if schedule is None:
+                if tx.exists((SCHEDULE, name)):
+                    raise ConfigurationError(f"The schedule {name!r} is damaged. Put it again, or delete it.")
                 raise ScheduleNotFound(name)
             cursor = schedules.cursor_of(tx, name, schedule)
             result = change(tx, name, schedule, cursor)
@@ -213,11 +217,15 @@ class Schedules:
 
 def _put(tx: Transaction, name: str, schedule: Schedule) -> None:
     tx.load(records=schedules.records([name]))
+    stored = tx.value((SCHEDULE, name), Schedule)
+    if stored and stored.declared and name in schedules.declared_by_live_nodes(tx.store):
+        raise ConfigurationError(f"The schedule {name!r} is declared in code. Change it there.")
+    schedule.put_at = tx.now
     schedules.save(tx, name, schedule, schedules.cursor_of(tx, name, schedule))
 
 
 def _snapshot(name: str, schedule: Schedule | None, cursor: Cursor, live: bool) -> ScheduleSnapshot:
-    if schedule is None or not schedule.timing.is_valid():
+    if schedule is None or not schedule.is_valid():
         return ScheduleSnapshot(name, "Never: it is damaged. Put it again, or delete it.", damaged=True)
     cursor.follow(schedule)
     (template, args), timing = schedule.call, schedule.timing

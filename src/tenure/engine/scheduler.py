@@ -32,4 +32,4 @@ class Scheduler:
         return self._backlog.step(horizon)
 
     def _fire(self, tx: Transaction, names: Sequence[str]) -> list[Job]:
-        return schedules.fire(tx, names, self._declared.__contains__)
+        return schedules.fire(tx, names, self._declared)

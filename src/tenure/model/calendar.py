@@ -151,7 +151,12 @@ def next_runs(
     timing = read_timing(cron, None, tz)
     start = times.timestamp(datetime.now(UTC) if after is None else after, "after")
     slots = islice(timing.slots(start), text.whole_number(count, "count", 0, 100_000))
-    return [_in_zone(slot, zone(timing.tz)) for slot in slots]
+    try:
+        return [_in_zone(slot, zone(timing.tz)) for slot in slots]
+    except (OverflowError, ValueError):
+        raise ConfigurationError(
+            "These runs fall outside the years 1 to 9999. Give a smaller count=, or another after=."
+        ) from None
 
 
 def _in_zone(at: float, tz: tzinfo) -> datetime:

@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from tenure.model.calendar import Timing
-from tenure.model.job import Template
+from tenure.model.job import Spec, Template
 
 Missed = Literal["latest", "all", "skip"]
 Overlap = Literal["skip", "allow"]
@@ -33,6 +33,16 @@ class Schedule(Struct, omit_defaults=True):
     on_stop: StoredCall | None = None
     declared: bool = False
     put_at: float = 0.0
+
+    def is_valid(self) -> bool:
+        """Whether jobs can be made from it. A stored one may have been damaged since it was checked."""
+        try:
+            for template, args in filter(None, [self.call, self.on_stop]):
+                msgspec.json.decode(template.spec_json or "{}", type=Spec)
+                msgspec.json.decode(args, type=dict)
+        except msgspec.DecodeError:
+            return False
+        return self.timing.is_valid()
 
     def fingerprint(self) -> str:
         return hashlib.sha256(msgspec.json.encode(msgspec.structs.replace(self, put_at=0.0))).hexdigest()
@@ -77,7 +87,7 @@ def due_runs(schedule: Schedule, cursor: Cursor, now: float) -> list[Run]:
     """What becomes of the slots that have come, oldest first. Of many missed, only the last are listed."""
     timing, busy = schedule.timing, schedule.overlap == "skip" and bool(cursor.active)
     start, missed = cursor.last, []
-    if schedule.missed != "all" and start < now - LATE:
+    if schedule.missed != "all" and next(timing.slots(start, cursor.anchor), now) < now - LATE:
         missed = [
             slot for slot in timing.latest(HISTORY, start, now - LATE, cursor.anchor) if slot < now - LATE
         ]
@@ -85,6 +95,8 @@ def due_runs(schedule: Schedule, cursor: Cursor, now: float) -> list[Run]:
     slots = list(
         islice(takewhile(lambda slot: slot <= now, timing.slots(start, cursor.anchor)), MOST_AT_ONCE)
     )
+    if len(slots) == MOST_AT_ONCE and schedule.missed != "all" and schedule.overlap == "skip":
+        slots = timing.latest(HISTORY, start, now, cursor.anchor)  # the one that runs is the newest of all
     if schedule.missed == "latest" and missed and not slots:
         slots = [missed.pop()]
     if schedule.missed == "all" and slots and slots[0] < now - LATE:

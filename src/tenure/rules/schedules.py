@@ -5,7 +5,7 @@ nodes fire at once, and whatever becomes of the job, each slot makes at most one
 """
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from msgspec import structs
 
@@ -28,7 +28,10 @@ def records(names: Sequence[str]) -> list[RecordKey]:
 
 
 def cursor_of(tx: Transaction, name: str, schedule: Schedule) -> Cursor:
+    damaged = tx.value((CURSOR, name), Cursor) is None and tx.exists((CURSOR, name))
     cursor = tx.value_or((CURSOR, name), Cursor)
+    if damaged:
+        cursor.last = tx.now  # any slot before now may have fired
     cursor.follow(schedule)
     return cursor
 
@@ -51,21 +54,24 @@ def declare(tx: Transaction, declared: Mapping[str, Schedule]) -> None:
         stored = tx.value((SCHEDULE, name), Schedule)
         if stored is None or stored.fingerprint() != schedule.fingerprint():
             stored = structs.replace(schedule, put_at=tx.now)
-        elif tx.due_at((SCHEDULE, name)) is not None or cursor_of(tx, name, stored).paused:
+        elif (tx.due_at((SCHEDULE, name)) or 0) > tx.now or cursor_of(tx, name, stored).paused:
             continue
+        # One that is due is written too, in case a node that has not seen this one is putting it to rest.
         save(tx, name, stored, cursor_of(tx, name, stored))
 
 
-def fire(tx: Transaction, names: Sequence[str], is_declared: Callable[[str], bool]) -> list[Job]:
+def fire(tx: Transaction, names: Sequence[str], declared: Collection[str]) -> list[Job]:
     tx.load(records=records(names))
+    stored = {name: tx.value((SCHEDULE, name), Schedule) for name in names}
+    if any(one and one.declared and name not in declared for name, one in stored.items()):
+        declared = declared_by_live_nodes(tx.store)  # its node may have come since the caller looked
     planned: list[tuple[str, Schedule, Cursor, list[Run]]] = []
-    for name in names:
-        schedule = tx.value((SCHEDULE, name), Schedule)
-        if schedule is None or not schedule.timing.is_valid():
+    for name, schedule in stored.items():
+        if schedule is None or not schedule.is_valid():
             if tx.exists((SCHEDULE, name)):
                 log.error("The schedule %r is damaged and does not fire. Put it again, or delete it.", name)
                 tx.rest((SCHEDULE, name))
-        elif schedule.declared and not is_declared(name):
+        elif schedule.declared and name not in declared:
             tx.rest((SCHEDULE, name))
         else:
             cursor = cursor_of(tx, name, schedule)
@@ -111,17 +117,17 @@ def count_runs(tx: Transaction, changed: Sequence[Job]) -> None:
     for job in jobs:
         name = job.spec.schedule or ""
         schedule, cursor = tx.value((SCHEDULE, name), Schedule), tx.value((CURSOR, name), Cursor)
-        if schedule is None or cursor is None:
+        if cursor is None:
             continue
         cursor.active = [one for one in cursor.active if one != job.id]
-        if not job.final and schedule.overlap == "skip":
+        if not job.final and schedule and schedule.overlap == "skip":
             cursor.active.append(job.id)
         for run in cursor.runs:
             if run.job == job.id and run.outcome != "duplicate":
                 run.outcome = job.state.value if job.final else "enqueued"
         if job.state is State.SUCCEEDED:
             cursor.failures = 0
-        elif job.state is State.FAILED and not job.status.counted:
+        elif job.state is State.FAILED and schedule and not job.status.counted:
             job.status.counted = True  # an operator may retry it, and it may fail again
             _count_failure(tx, schedule, cursor)
         tx.put((CURSOR, name), cursor)
@@ -135,5 +141,5 @@ def _count_failure(tx: Transaction, schedule: Schedule, cursor: Cursor) -> None:
         and not cursor.stopped
     ):
         cursor.paused = cursor.stopped = True
-        if schedule.on_stop:
+        if schedule.on_stop and schedule.is_valid():
             unique.add(tx, [schedule.on_stop])
