@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from benchmarks import costs, keys, workflows
+from benchmarks import costs, keys, schedules, workflows
 from benchmarks.measures import drain, enqueue, pickup
 from benchmarks.systems.huey import Huey
 from benchmarks.systems.mongodb import Baseline
@@ -90,6 +90,14 @@ def of_workflows(backend):
     yield row(f"{backend}-flow-100k-resume", "s", 1, None, partial(crowded, figure="resume"))
 
 
+def of_schedules(backend):
+    idle = partial(schedules.idle_cpu, seconds=6)
+    many, none = partial(idle, schedules=10_000), partial(idle, schedules=0)
+    yield Row(f"{backend}-schedules-idle", "%", 1.25, 1, many, none, "clean", "flat")
+    late = partial(schedules.lateness, schedules=10_000, samples=5)
+    yield Row(f"{backend}-schedules-due", "s", 1, None, late, group="flat")
+
+
 DEF = {"task": "noop_def"}
 AWAITED = {"awaited": True}
 BACKENDS = ("postgres", "sqlite")
@@ -114,4 +122,5 @@ ROWS = [
     *(flat(backend, crowd) for backend in BACKENDS for crowd in costs.CROWDS),
     *(row for backend in BACKENDS for row in behind_a_key(backend)),
     *(row for backend in BACKENDS for row in of_workflows(backend)),
+    *(row for backend in BACKENDS for row in of_schedules(backend)),
 ]
