@@ -83,6 +83,7 @@ class Engine:
         steps: dict[str, Callable[[], float]] = {
             "dispatch": self._dispatch.step,
             "watch": leases.watch,
+            "activity": partial(self.journal.publish, store),
             "leader": self.leadership.check_in,
             "crowds": partial(self._dispatch.admission.park_crowds, self._dispatch.wake),
             **self.upkeep.duties,
@@ -234,6 +235,7 @@ class Engine:
             self._duties.join(self._runners.ring)  # one ring wakes only one dispatch thread
             with contextlib.suppress(TenureError):
                 self.leadership.check_out()
+                self.journal.publish(self.store)
             self.store.close()
 
         leaving = threading.Thread(target=leave, name="tenure-leave", daemon=True)
