@@ -4,7 +4,7 @@ import math
 
 from tenure.api.snapshot import worker_name
 from tenure.model.job import Job, State, Wait
-from tenure.model.keys import Holders
+from tenure.model.keys import Holders, Line
 from tenure.model.rates import Starts
 from tenure.model.times import describe
 from tenure.rules import gates, presence
@@ -47,13 +47,18 @@ def _awaited(job: Job, wait: Wait, now: float) -> str:
 
 
 def _blocked(store: Store, job: Job, now: float) -> str:
-    spec, tx = job.spec, Transaction(store)
     if job.line is None:
         return f"{worker_name(job.worker)} is checking whether its key and rate limit let it start."
-    if spec.limit:
+    named = job.key if job.spec.limit else job.spec.rate_key
+    return _gate(store, job, now) or f"It is in line for {named!r}, behind jobs that have not started yet."
+
+
+def _gate(store: Store, job: Job, now: float) -> str | None:
+    spec, tx = job.spec, Transaction(store)
+    if spec.limit and not job.status.holds_key:
         holders = tx.value_or((gates.KEY, job.key or ""), Holders)
         named = f"the concurrency key {job.key!r}"
-        if not holders.room(spec.limit) and job.id not in holders.limits:
+        if not holders.room(spec.limit):
             ids = ", ".join(map(str, list(holders.limits)[:5])) + ", ..." * (len(holders.limits) > 5)
             limit = min([spec.limit, *holders.limits.values()])
             return (
@@ -61,15 +66,16 @@ def _blocked(store: Store, job: Job, now: float) -> str:
             )
         if spec.ordered and (oldest := store.oldest({job.key or "": 1})) and oldest[0].id != job.id:
             return f"It waits its turn for {named}, behind job {oldest[0].id}, which is {oldest[0].state}."
-    if spec.rate:
+    if spec.rate and not job.status.waits:
         starts = tx.value_or((gates.RATE, spec.rate_key), Starts)
         if not starts.room(spec.rate, now):
+            starts.lines = [Line(job.queue, job.task, *spec.rate)]
             return (
                 f"It waits for the rate limit {spec.rate_key!r} "
                 f"({spec.rate[0]:,} per {describe(spec.rate[1])}), "
                 f"which has room again in {describe((starts.next_change(now) or now) - now)}."
             )
-    return f"It is in line for {job.key!r}, behind a job that has been queued and has not started yet."
+    return None
 
 
 def _running(job: Job, now: float) -> str:
@@ -87,6 +93,8 @@ def _due(store: Store, job: Job, now: float) -> str:
         return "It is due, but the whole cluster is paused."
     if job.queue in paused:
         return f"It is due, but its queue {job.queue!r} is paused."
+    if shut := _gate(store, job, now):
+        return shut
     nodes = [node for node in presence.live_nodes(store, now) if not node.draining]
     if not nodes:
         return "It is due, but no worker is running."

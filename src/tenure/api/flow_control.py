@@ -1,11 +1,12 @@
 """From a task's flow-control options, and a call's arguments, to the keys that are stored with its job."""
 
+import dataclasses
 import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from datetime import UTC, datetime
 from operator import attrgetter
 from typing import Any
 
-import msgspec
 from msgspec import structs
 
 from tenure.api.options import Options
@@ -15,7 +16,7 @@ from tenure.model.codec import encode_json
 from tenure.model.job import Template, read_spec, to_json
 
 DEBOUNCE_PERIODS = 10
-
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 _OPTIONS = attrgetter(
     *("concurrency_key", "concurrency_limit", "ordered", "unique", "unique_until"),
@@ -56,22 +57,26 @@ class FlowControl:
         unique_key = (
             _by_arguments(options.name, arguments) if options.unique is True else self._unique(arguments)
         )
+        quiet = (options.debounce or 0) if supersede else 0
+        longest = options.debounce_max or quiet * DEBOUNCE_PERIODS
         spec = structs.replace(
             self._spec,
             limit=limit,
             ordered=options.ordered and limit > 0,
             keeps_key=self._spec.workflow and limit > 0 and (own_key is not None or options.ordered),
             supersede=supersede,
-            debounce_max=options.debounce and (options.debounce_max or options.debounce * DEBOUNCE_PERIODS),
+            debounce_max=template.delay + longest if quiet else None,
             rate=options.rate_limit,
             rate_key=rate_key,
             unique_until_start=unique_key is not None and options.unique_until == "start",
         )
         # A job with only a rate limit gets a key too, so that a flood of them can be passed over by it.
-        key = own_key or (_of_task(options) if limit or supersede else keys.short(f"<rate {rate_key}>"))
+        # Neither that nor one that only supersedes may share a key with ordered jobs, as it wakes nobody.
+        unheld = f"<newest {options.name}>" if supersede else f"<rate {rate_key}>"
+        key = own_key or (_of_task(options) if limit else keys.short(unheld))
         return structs.replace(
             template,
-            delay=template.delay + (options.debounce or 0),
+            delay=template.delay + quiet,
             review=supersede,
             plain=template.plain and not limit,
             gated=bool(template.gated or limit or supersede or spec.rate or spec.unique_until_start),
@@ -105,13 +110,32 @@ def _of_task(options: Options) -> str:
 
 def _by_arguments(task: str, arguments: Mapping[str, Any]) -> str:
     """Equal arguments give one key, in whatever order they, or the items of a dict or set, were given."""
-    storable = {name: value for name, value in arguments.items() if _is_data(value)}
-    plain = msgspec.to_builtins(
-        storable, enc_hook=lambda v: msgspec.json.decode(encode_json(v)), order="sorted"
-    )
-    return keys.short(
-        f"<{task} {hashlib.sha256(msgspec.json.encode(plain, order='sorted')).hexdigest()[:40]}>"
-    )
+    text = _canonical({name: value for name, value in arguments.items() if _is_data(value)})
+    return keys.short(f"<{task} {hashlib.sha256(text.encode()).hexdigest()[:40]}>")
+
+
+def _canonical(value: Any) -> str:
+    if isinstance(value, Mapping):
+        return "{" + ",".join(sorted(f"{_canonical(k)}:{_canonical(v)}" for k, v in value.items())) + "}"
+    if isinstance(value, set | frozenset):
+        return "[" + ",".join(sorted(map(_canonical, value))) + "]"
+    if isinstance(value, list | tuple):
+        return "[" + ",".join(map(_canonical, value)) + "]"
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    if isinstance(value, datetime) and value.tzinfo:
+        return f"@{value - _EPOCH}"
+    if (names := _field_names(value)) is not None:
+        return type(value).__name__ + _canonical({name: getattr(value, name) for name in names})
+    return encode_json(value).decode()
+
+
+def _field_names(value: object) -> Iterable[str] | None:
+    if dataclasses.is_dataclass(value):
+        return [field.name for field in dataclasses.fields(value)]
+    if hasattr(value, "model_dump"):
+        return [name for name, _ in value]  # type: ignore[attr-defined]
+    return getattr(value, "__struct_fields__", None)
 
 
 def _is_data(value: object) -> bool:

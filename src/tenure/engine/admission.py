@@ -101,7 +101,7 @@ class Admission:
         self._turned_away[key] += 1
         if self._turned_away[key] >= _CROWD:
             del self._turned_away[key]
-            self.crowds.setdefault(key, 0)
+            self.crowds.setdefault(key, job.id)  # or every job already in line would be read again
             self._claim.skip_keys = list(self.crowds)
             self._poke("crowds")
 

@@ -17,6 +17,8 @@ KeyRule = str | Callable[..., object]
 
 Maker = Callable[[Mapping[str, Any]], str | None]
 
+_NO_TEXT = object.__str__, object.__repr__
+
 
 class Line(Struct, array_like=True, frozen=True):
     """Blocked jobs that are all alike: if the first cannot start, none can.
@@ -57,6 +59,12 @@ def maker(rule: KeyRule, what: str, parameters: Collection[str]) -> Maker:
             made = make(arguments)
         except Exception as error:
             raise InvalidValue(f"{what} could not be made: {type(error).__name__}: {error}") from error
+        kind: Any = type(made)
+        if isinstance(made, set | frozenset) or (kind.__str__, kind.__repr__) == _NO_TEXT:
+            raise InvalidValue(
+                f"The {what} function returned a {kind.__name__}, whose text differs from one process "
+                "to the next. Return text, a number or a tuple of those."
+            )
         return None if made is None else short(str(made))
 
     return key
@@ -65,8 +73,9 @@ def maker(rule: KeyRule, what: str, parameters: Collection[str]) -> Maker:
 def fields(template: str) -> set[str]:
     """The arguments that a format string uses."""
     found = set()
-    for _, field, spec, _ in string.Formatter().parse(template):
+    for _, field, spec, conversion in string.Formatter().parse(template):
         if field is not None:
+            string.Formatter().convert_field("", conversion)
             found |= {re.split(r"[.\[]", field)[0], *fields(spec or "")}
     return found
 
@@ -92,12 +101,21 @@ def _caller(
     function: Callable[..., object], what: str, parameters: Collection[str]
 ) -> Callable[[Mapping[str, Any]], object]:
     """A function gets the arguments that it names; or, if it has other names for them, all in order."""
-    own = inspect.signature(function).parameters
+    if inspect.iscoroutinefunction(function) or inspect.isgeneratorfunction(function):
+        raise ConfigurationError(f"The {what} function must be a plain `def` that returns the key.")
+    try:
+        own = inspect.signature(function).parameters
+    except ValueError:  # a built-in, such as `str`
+        return lambda arguments: function(*arguments.values())
     if any(one.kind is one.VAR_KEYWORD for one in own.values()):
         return lambda arguments: function(**arguments)
     wanted = [name for name, one in own.items() if name in parameters or one.default is one.empty]
     if set(wanted) <= set(parameters):
-        return lambda arguments: function(**{name: arguments[name] for name in wanted})
+        placed = [name for name in wanted if own[name].kind is inspect.Parameter.POSITIONAL_ONLY]
+        return lambda arguments: function(
+            *(arguments[name] for name in placed),
+            **{name: arguments[name] for name in wanted if name not in placed},
+        )
     try:
         inspect.signature(function).bind(*parameters)
     except TypeError:

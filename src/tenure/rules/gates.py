@@ -26,6 +26,10 @@ def admit(tx: Transaction, leases: Sequence[Lease], seconds: float) -> list[tupl
     """Each reservation comes back with its job, which is now running or not; or None if it was lost."""
     tx.load(job_id for job_id, _ in leases)
     held = [(lease, tx.held(*lease)) for lease in leases]
+    for _, job in held:
+        if job and job.state is State.RUNNING:  # an earlier try went through, and its answer was lost
+            job.expires_at = tx.now + seconds
+            tx.save(job, quietly=True)
     reserved = [job for _, job in held if job and job.state is State.BLOCKED]
     supersede.apply(tx, reserved)
     reserved = [job for job in reserved if job.state is State.BLOCKED and job.token]
@@ -53,7 +57,7 @@ def park(tx: Transaction, jobs: Sequence[Job]) -> None:
         if job.spec.limit:
             _key_is_shut(tx, job, heads)
             _wait_for_key(tx, job)
-        elif job.spec.rate:
+        elif job.spec.rate and not job.status.waits:
             _wait_for_rate(tx, job)
         tx.save(job)
 
@@ -77,7 +81,7 @@ def _heads(tx: Transaction, keys: Iterable[str]) -> dict[str, list[Job]]:
     heads: dict[str, list[Job]] = {key: [] for key in wanted}
     if wanted:
         for job in tx.saved():
-            if job.key in wanted:
+            if job.final and job.key in wanted:
                 wanted[job.key] += 1
         for job in tx.adopt(tx.store.oldest(wanted)):
             if not job.final:
@@ -123,7 +127,14 @@ def _wait_for_rate(tx: Transaction, job: Job) -> None:
     lifecycle.block(
         job, _join(starts.lines, Line(job.queue, job.task, *job.spec.rate or (0,))).name(RATE, key)
     )
-    tx.put((RATE, key), starts, starts.next_change(tx.now))
+    _put_starts(tx, key)
+
+
+def _put_starts(tx: Transaction, key: str) -> None:
+    """A wake-up that is already due must stand, or a stream of new jobs could put it off for ever."""
+    starts = _starts(tx, key)
+    owed = tx.due_at((RATE, key)) if starts.lines else None
+    tx.put((RATE, key), starts, lifecycle.earliest(owed, starts.next_change(tx.now)))
 
 
 def _join(lines: list[Line], line: Line) -> Line:
@@ -139,9 +150,8 @@ def _start(tx: Transaction, job: Job, seconds: float) -> None:
         job.status.holds_key = True
         tx.put((KEY, job.key or ""), holders)
     if spec.rate and not job.status.waits:
-        starts = _starts(tx, spec.rate_key)
-        starts.add(spec.rate, tx.now)
-        tx.put((RATE, spec.rate_key), starts, starts.next_change(tx.now))
+        _starts(tx, spec.rate_key).add(spec.rate, tx.now)
+        _put_starts(tx, spec.rate_key)
     if spec.unique_until_start:
         job.unique_key = None
     lifecycle.start(job, tx.now, seconds)
@@ -152,7 +162,13 @@ def release(tx: Transaction, changed: Sequence[Job]) -> None:
     moved = [job for job in changed if job.gated and job.state is not State.RUNNING]
     keyed = [job for job in moved if job.spec.limit]
     # A rate's lines wake by the clock. Only a job that took their turn and left it unused hurries that.
-    rates = {job.spec.rate_key for job in moved if job.spec.rate and tx.read_as(job) is not State.RUNNING}
+    # One that goes on to wait for its key has yet to use it. If that passed the turn on, as a free key
+    # does, a whole backlog would cross from one line to the other and back in every period.
+    rates = {
+        job.spec.rate_key
+        for job in moved
+        if job.spec.rate and tx.read_as(job) is not State.RUNNING and not (job.spec.limit and job.line)
+    }
     tx.load(records=[*((KEY, job.key or "") for job in keyed), *((RATE, key) for key in rates)])
     for job in keyed:
         holders = _holders(tx, job.key)

@@ -13,6 +13,7 @@ from tenure.rules.transaction import Transaction
 from tenure.store.protocol import Query
 
 _PEERS = 500
+_FEW = 8
 
 
 def apply(tx: Transaction, jobs: Sequence[Job]) -> None:
@@ -20,9 +21,15 @@ def apply(tx: Transaction, jobs: Sequence[Job]) -> None:
     for job in jobs:
         if job.spec.supersede and job.key and not job.attempt:
             groups[job.task, job.key].append(job)
+    of_key: dict[str | None, list[Job]] = defaultdict(list)
+    if len(groups) > 1:  # most keys have few jobs, so one read serves them all
+        for job in tx.adopt(tx.store.oldest({key: _FEW for _, key in groups})):
+            of_key[job.key].append(job)
     for (task, key), given in groups.items():
-        found = tx.find(Query(key=key, tasks=[task], states=UNFINISHED), _PEERS, newest_first=True)
-        peers = {job.id: job for job in (*found, *given) if not job.final}
+        found = of_key[key]
+        if not 0 < len(found) < _FEW:
+            found = tx.find(Query(key=key, tasks=[task], states=UNFINISHED), _PEERS, newest_first=True)
+        peers = {job.id: job for job in (*found, *given) if job.task == task and not job.final}
         newest = max(
             (job for job in peers.values() if job.spec.supersede), key=lambda job: job.id, default=None
         )
