@@ -199,6 +199,17 @@ class App:
             )
         return urls.open_store(self._url, migrate=self._migrate, timeout=timeout)
 
+    @contextlib.contextmanager
+    def using_store(self, store: Store, *, ambient: bool = False) -> Iterator[None]:
+        """Keep jobs elsewhere for a while, as a test does. `ambient` keeps the app's `connection=` in use."""
+        before = self._given_store, self._store, self.ambient_connection
+        self._given_store = self._store = store
+        self.ambient_connection = self.ambient_connection if ambient else None
+        try:
+            yield
+        finally:
+            self._given_store, self._store, self.ambient_connection = before
+
     def result_codec(self, name: str, expected: Declaration | None = None) -> Codec:
         if expected and expected.options.name == name:
             return expected.signature.result

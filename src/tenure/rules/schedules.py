@@ -4,7 +4,6 @@ A slot's job commits together with the move of the schedule's cursor past it. So
 nodes fire at once, and whatever becomes of the job, each slot makes at most one.
 """
 
-import logging
 from collections.abc import Collection, Mapping, Sequence
 
 from msgspec import structs
@@ -13,10 +12,8 @@ from tenure.model import keys
 from tenure.model.job import FINAL, Job, State, read_spec, to_json
 from tenure.model.schedule import Cursor, Run, Schedule, StoredCall, due_runs
 from tenure.rules import presence, unique
-from tenure.rules.transaction import Transaction
+from tenure.rules.transaction import Transaction, logger
 from tenure.store.protocol import RecordKey, Store
-
-log = logging.getLogger("tenure")
 
 SCHEDULE = "schedule"
 """Its record is due when its next slot is, or when it has changed."""
@@ -69,7 +66,7 @@ def fire(tx: Transaction, names: Sequence[str], declared: Collection[str]) -> li
     for name, schedule in stored.items():
         if schedule is None or not schedule.is_valid():
             if tx.exists((SCHEDULE, name)):
-                log.error("The schedule %r is damaged and does not fire. Put it again, or delete it.", name)
+                logger().error("The schedule %r is damaged. Put it again, or delete it.", name)
                 tx.rest((SCHEDULE, name))
         elif schedule.declared and name not in declared:
             tx.rest((SCHEDULE, name))

@@ -8,7 +8,7 @@ from typing import TypeVar
 from tenure.errors import Conflict, StoreError
 from tenure.model.job import FINAL, Reason, State
 from tenure.rules import children, gates, hooks, schedules
-from tenure.rules.transaction import Transaction
+from tenure.rules.transaction import Transaction, logger
 from tenure.store.protocol import Store
 
 T = TypeVar("T")
@@ -49,9 +49,7 @@ def transact_each(
             raise
         if len(items) <= 1:
             if not isinstance(error, Conflict):
-                import logging  # here, as it would add a fifteenth to the time of `import tenure`
-
-                logging.getLogger("tenure").exception("Could not process %.200r", items)
+                logger().exception("Could not process %.200r", items)
             return [], list(items)
     half = len(items) // 2
     first, second = transact_each(store, items[:half], rule), transact_each(store, items[half:], rule)

@@ -2,16 +2,25 @@
 
 import random
 from collections.abc import Iterable, Sequence
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
 
 from tenure.model.job import Job, State, Template, to_json
 from tenure.store.protocol import Changes, Entry, Query, Record, RecordKey, Store
 
+if TYPE_CHECKING:
+    import logging
+
 T = TypeVar("T")
 
 _random = random.SystemRandom()
+
+
+def logger() -> "logging.Logger":
+    import logging  # here, as it would add a fifteenth to the time of `import tenure`
+
+    return logging.getLogger("tenure")
 
 
 def new_version() -> int:

@@ -98,6 +98,12 @@ class Claimed(Struct, array_like=True, gc=False):
     status_json: str
     args: str
 
+    def start_as(self, job: Job) -> "Claimed":
+        """Bring a reservation up to date, once the rules have admitted its job."""
+        self.attempt, self.started_at = job.attempt, job.started_at or self.started_at
+        self.plain, self.status_json = job.plain, job.status_json
+        return self
+
 
 class Exchanged(Struct):
     refused: list[int]

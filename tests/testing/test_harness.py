@@ -1,0 +1,159 @@
+import asyncio
+import contextlib
+import sqlite3
+import subprocess
+import sys
+import threading
+
+import pytest
+
+from tenure import App, AsyncFlow, ConfigurationError, Flow, Signal, State, WaitTimeout, current
+from tenure.testing import DrainLimitReached, isolated
+
+
+@pytest.fixture
+def jobs():
+    with isolated() as harness:
+        yield harness
+
+
+def test_an_isolated_app_never_touches_its_own_database_and_gets_it_back(tmp_path):
+    app = App(
+        f"sqlite:///{tmp_path}/real.db", connection=lambda: pytest.fail("the real transaction was used")
+    )
+    note = app.task(name="note")(lambda n: n)
+    for _ in range(2):
+        with isolated(app) as jobs:
+            note.enqueue(1)
+            assert [job.arguments for job in jobs.enqueued(note)] == [{"n": 1}]
+    assert not (tmp_path / "real.db").exists()
+    assert app.store.describe().endswith("real.db")
+
+
+def test_drain_follows_chains_on_the_calling_thread(jobs):
+    threads = []
+
+    @jobs.app.task(concurrency_key="chain")
+    def count_down(n: int) -> None:
+        threads.append(threading.current_thread())
+        asyncio.run(asyncio.sleep(0))
+        (count_down if n else last).enqueue(n - 1)
+
+    @jobs.app.task
+    async def last(n: int) -> None:
+        threads.append(threading.current_thread())
+
+    count_down.enqueue(2)
+    assert jobs.drain() == 4
+    assert threads == [threading.current_thread()] * 4
+    assert jobs.enqueued() == []
+
+
+def test_drain_is_bounded_and_leaves_the_next_job_queued(jobs):
+    @jobs.app.task
+    def again() -> None:
+        again.enqueue()
+
+    again.enqueue()
+    with pytest.raises(DrainLimitReached, match="After 5 attempts"):
+        jobs.drain(limit=5)
+    assert [(job.state, job.attempt) for job in jobs.enqueued()] == [(State.QUEUED, 0)]
+
+
+def test_drain_can_raise_the_handlers_own_error_and_advance_passes_the_backoff(jobs):
+    @jobs.app.task(backoff="1h")
+    def flaky() -> int:
+        if current().attempt < 3:
+            raise KeyError("not yet")
+        return current().attempt
+
+    job = flaky.enqueue()
+    with pytest.raises(KeyError, match="not yet"):
+        jobs.drain(raise_errors=True)
+    assert jobs.drain() == 0
+    for _ in range(2):
+        jobs.advance("1h")
+        assert jobs.drain() == 1
+    assert job.result(0) == 3
+
+
+def test_advance_passes_sleeps_timeouts_rate_limits_and_slots(jobs):
+    async def fetch() -> int:
+        return 7
+
+    @jobs.app.workflow
+    def remind(flow: Flow) -> int:
+        flow.sleep("a week", "7d")
+        with contextlib.suppress(WaitTimeout):
+            flow.wait_for("reply", Signal[bool]("reply"), timeout="1d")
+        return flow.step("fetch", fetch)
+
+    @jobs.app.task(cron="@daily")
+    def daily() -> None: ...
+
+    limited = jobs.app.task(name="limited", rate_limit="1/day")(lambda: None)
+    job, first, second = remind.enqueue(), limited.enqueue(), limited.enqueue()
+    jobs.drain()
+    assert [one.get().state for one in (job, first, second)] == ["waiting", "succeeded", "blocked"]
+    jobs.advance("7d")
+    assert len(jobs.enqueued(daily)) == 1
+    jobs.drain()
+    assert [one.get().state for one in (job, second)] == ["waiting", "succeeded"]
+    jobs.advance("1d")
+    jobs.drain()
+    assert job.result(0) == 7
+
+
+def test_an_async_test_drains_on_its_own_loop_within_the_lifespan():
+    async def lifespan():
+        yield "a client"
+
+    app = App(lifespan=lifespan)
+
+    @app.task
+    def child() -> str:
+        return current().resources
+
+    @app.workflow
+    async def parent(flow: AsyncFlow) -> str:
+        assert asyncio.get_running_loop() is loops[0]
+        return await flow.call("child", child.prepare())
+
+    async def main(jobs):
+        loops.append(asyncio.get_running_loop())
+        job = await parent.aenqueue()
+        with pytest.raises(ConfigurationError, match="adrain"):
+            jobs.drain()
+        await jobs.adrain(raise_errors=True)
+        return await job.aresult(0)
+
+    loops = []
+    with isolated(app) as jobs:
+        assert asyncio.run(main(jobs)) == "a client"
+
+
+def test_the_users_own_sqlite_file_carries_their_transactions(tmp_path):
+    with isolated(url=f"sqlite:///{tmp_path}/shop.db") as jobs:
+        note = jobs.app.task(name="note")(lambda: None)
+        with contextlib.closing(sqlite3.connect(tmp_path / "shop.db")) as connection:
+            note.using(connection=connection).enqueue()
+            connection.rollback()
+            kept = note.using(connection=connection).enqueue()
+            connection.commit()
+        assert [job.id for job in jobs.enqueued()] == [kept.id]
+
+
+def test_the_plugin_isolates_the_configured_app_for_each_test(tmp_path):
+    (tmp_path / "pytest.ini").write_text("[pytest]\ntenure_app = shop:app\npythonpath = .\n")
+    (tmp_path / "shop.py").write_text("import tenure\napp = tenure.App()\n@app.task\ndef ship(): ...\n")
+    (tmp_path / "test_shop.py").write_text(
+        "import pytest, shop\n"
+        "@pytest.mark.parametrize('n', [1, 2])\n"
+        "def test_ship(tenure_jobs, n):\n"
+        "    shop.ship.enqueue()\n"
+        "    assert len(tenure_jobs.enqueued(shop.ship)) == 1\n"
+    )
+    done = subprocess.run(
+        [sys.executable, "-m", "pytest", "-q"], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert "2 passed" in done.stdout, done.stdout
