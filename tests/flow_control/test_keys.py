@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tenure import InvalidValue
+from tenure import InvalidValue, StoreError
 from tenure.model.attempt import Verdict
 from tenure.rules import gates
 from tenure.store.protocol import Query
@@ -203,3 +203,20 @@ def test_an_ordered_job_never_waits_for_one_that_holds_no_key(declare, hand):
     hand.start()
     ordered = task.using(ordered=True).enqueue()
     assert hand.start() == [ordered.id]
+
+
+def test_a_reservation_whose_answer_was_lost_does_not_wait_out_its_lease(app, declare, worker, monkeypatch):
+    job, exchange, lost = declare(concurrency_key="k").enqueue(n=7), type(app.store).exchange, []
+
+    def lose_the_first_answer(store, done, claim):
+        exchanged = exchange(store, done, claim)
+        if exchanged.claimed and not lost:
+            lost.append(exchanged)
+            raise StoreError("The connection broke.")
+        return exchanged
+
+    monkeypatch.setattr(type(app.store), "exchange", lose_the_first_answer)
+    with worker(lease="1h"):
+        assert job.result(timeout=20) == 7
+    assert lost
+    assert job.get().attempt == 1

@@ -186,8 +186,10 @@ class Dispatch:
 
     def _release_strays(self) -> None:
         """An exchange broke off, and may have claimed jobs that this worker never heard of."""
-        mine = Query(states=[State.RUNNING], worker=self._claim.worker)
-        for job in self._store.find(mine, 2 * self._settings.concurrency):
+        me, most = self._claim.worker, 2 * self._settings.concurrency
+        running = self._store.find(Query(states=[State.RUNNING], worker=me), most)
+        blocked = self._store.expiring([State.BLOCKED], self._budget.lease(self._settings.lease), most + 1000)
+        for job in (*running, *(job for job in blocked if job.token and job.worker == me)):
             lease = job.id, job.token or 0
             if lease not in self._ledger.held and lease not in self._ledger.set_aside:
                 self._ledger.end(lease, Verdict.UNSTARTED)
