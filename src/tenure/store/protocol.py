@@ -240,6 +240,9 @@ class Store(Protocol):
         True means that the token holds and the entry now has this value. No `commit` that takes
         the token away may fall between the check and the write, except that with a `connection`
         the job must not be locked or written: that transaction may stay open for long.
+
+        A store that holds no lock here while Python runs may set `appends_in_one_statement = True`.
+        A runner with only one job then calls this itself, which is quicker than asking its engine.
         """
 
     def load(self, jobs: Sequence[int], records: Sequence[RecordKey], *, payload: bool = False) -> Loaded:
