@@ -7,7 +7,21 @@ from typing import Annotated
 
 import typer
 
-from tenure.cli import demo, effects, enqueue, jobs, migrate, output, queues, schedules, status, tick, worker
+from tenure.cli import (
+    clock,
+    dashboard,
+    demo,
+    effects,
+    enqueue,
+    jobs,
+    migrate,
+    output,
+    queues,
+    schedules,
+    status,
+    tick,
+    worker,
+)
 from tenure.errors import JobEnded, JobNotFound, RunInProgress, ScheduleNotFound, TenureError
 
 cli = typer.Typer(
@@ -19,6 +33,8 @@ cli = typer.Typer(
 )
 cli.command()(worker.worker)
 cli.command()(tick.tick)
+cli.command()(dashboard.dashboard)
+cli.command()(clock.clock)
 cli.command()(enqueue.enqueue)
 cli.command()(status.status)
 cli.command()(status.workers)

@@ -1,5 +1,6 @@
 """`tenure worker`."""
 
+import contextlib
 import gc
 import signal
 import sys
@@ -18,7 +19,7 @@ class LogFormat(StrEnum):
 
 
 _LEVELS = ("debug", "info", "warning", "error", "critical")
-_NOT_SETTINGS = ("target", "url", "reload", "log_format", "log_level")
+_NOT_SETTINGS = ("target", "url", "reload", "log_format", "log_level", "health_port", "health_host")
 
 
 def _level(text: str) -> str:
@@ -54,6 +55,13 @@ def worker(
     log_level: Annotated[
         str, typer.Option(callback=_level, metavar="LEVEL", help=f"One of {', '.join(_LEVELS)}.")
     ] = "info",
+    health_port: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=1, max=65535, help="Serve /livez, /readyz and /metrics on this port."),
+    ] = None,
+    health_host: Annotated[
+        str, typer.Option(metavar="ADDRESS", help="Where --health-port listens.")
+    ] = "0.0.0.0",
     lease: Annotated[str | None, duration("How long a silent worker keeps its jobs. [default: 10s]")] = None,
     drain_timeout: Annotated[
         str | None, duration("How long running jobs get after SIGTERM. [default: 25s]")
@@ -120,7 +128,13 @@ def worker(
     console.configure(*logs)
     gc.freeze()
     try:
-        Worker(app, logs=logs, **settings).run()
+        with contextlib.ExitStack() as stack:
+            running = Worker(app, logs=logs, **settings)
+            if health_port:
+                from tenure.worker.probes import probes
+
+                stack.enter_context(probes(running.vitals, health_host, health_port))
+            running.run()
     finally:
         for number in signal.SIGTERM, signal.SIGINT:  # a late signal must not change the exit status
             signal.signal(number, signal.SIG_IGN)

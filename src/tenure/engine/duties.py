@@ -40,6 +40,14 @@ class Duties:
                     self.stalled.append(loop.name)
         return bool(self.stalled)
 
+    def trouble(self, timeout: float) -> str | None:
+        if self.stalled:
+            return f"The {self.stalled[0]} loop has stalled."
+        started = any(loop.thread.ident for loop in self._loops.values())
+        if started and time.monotonic() - self._checked_at > timeout:
+            return "The loop that supervises the others has stalled."
+        return None
+
     def stop(self) -> None:
         self._stop.set()
         for loop in self._loops.values():

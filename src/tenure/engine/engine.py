@@ -23,10 +23,11 @@ from tenure.engine.runners import Runners
 from tenure.engine.settings import Settings
 from tenure.engine.supervisor import Supervisor
 from tenure.engine.upkeep import Upkeep
+from tenure.engine.vitals import Vitals
 from tenure.errors import Locked, TenureError
 from tenure.model.attempt import Verdict
 from tenure.model.times import describe
-from tenure.rules.presence import Node
+from tenure.rules.presence import ROLES, Node
 from tenure.store.protocol import Claim
 
 log = logging.getLogger("tenure")
@@ -111,6 +112,22 @@ class Engine:
     def abandon(self) -> None:
         """The process is about to exit, and its stuck threads with it, so their jobs can be given back."""
         self._abandoned = True
+
+    def vitals(self) -> Vitals:
+        dead = self._duties.trouble(self.settings.stall_timeout)
+        hindrances = {
+            "The worker is draining.": self._drain_at is not None,
+            "The worker is starting.": not self.ready.is_set(),
+            "The database is not answering.": not self.leadership.in_touch(),
+        }
+        return Vitals(
+            dead=dead,
+            unready=dead or next((why for why, holds in hindrances.items() if holds), None),
+            running=len(self._ledger.held),
+            concurrency=self.settings.concurrency,
+            roles={role: self.leadership.leads(role) for role in ROLES},
+            verdicts=dict(self.journal.verdicts),
+        )
 
     def run(self) -> None:
         """The caller sets `drained` afterwards."""

@@ -35,6 +35,10 @@ class Leadership:
     def leads(self, role: str) -> bool:
         return role in self._fences and time.monotonic() < self._leads_until
 
+    def in_touch(self) -> bool:
+        """Whether its latest check-in was written, and not long ago."""
+        return time.monotonic() - self._written_at <= self.interval + self._grace
+
     def steady(self) -> bool:
         """Whether this node could write, without a gap, for long enough that every live worker has renewed.
 

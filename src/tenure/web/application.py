@@ -14,7 +14,7 @@ from starlette.routing import Route
 
 from tenure.api.app import App
 from tenure.errors import ConfigurationError
-from tenure.web import api, pages, problems
+from tenure.web import api, metrics, pages, problems
 from tenure.web.access import Access, Authorize, check
 from tenure.web.redaction import SECRET_NAMES, Redactor
 from tenure.web.routing import Endpoint
@@ -57,7 +57,7 @@ def dashboard(
         cron=_token(cron_secret, "CRON_SECRET"),
     )
     begin = partial(Visit, app=app, access=access, redact=Redactor(redact))
-    endpoints = [*api.routes, *pages.routes]
+    endpoints = [*api.routes, metrics.scrape, *pages.routes]
 
     async def unrouted(request: Request, error: Exception) -> Response:
         visit = begin(request)

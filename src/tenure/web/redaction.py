@@ -21,7 +21,8 @@ SECRET_NAMES = (
 )
 """A name is secret if it contains one of these. Case and punctuation make no difference."""
 
-_DEEPEST = 100
+_DEEPEST = 110
+_QUOTED_KEY = re.compile(r"""(?<= )(['"]).*\1""")
 
 
 class Redactor:
@@ -50,6 +51,15 @@ class Redactor:
             raise ConfigurationError(f"A list has changed its length, so type each {REDACTED} in it again.")
         return edited
 
+    def explanation(self, job: JobSnapshot, sentence: str) -> str:
+        """What `app.jobs.explain` says of a job that is not redacted yet. It may quote the job's keys."""
+        return _QUOTED_KEY.sub(lambda quoted: self._key(job, quoted[0]), sentence)
+
+    def _key(self, job: JobSnapshot, key: str) -> str:
+        """A key is made from the arguments, so it may hold a secret one."""
+        secrets = sorted(set(self._secrets(job.arguments)), key=len, reverse=True)
+        return re.sub("|".join(map(re.escape, secrets)), REDACTED, key) if secrets else key
+
     def _hide(self, value: Any, depth: int) -> Any:
         if depth > _DEEPEST:
             return "[nested too deeply to show]"
@@ -62,20 +72,14 @@ class Redactor:
         return self._job(value) if isinstance(value, JobSnapshot) else value
 
     def _job(self, job: JobSnapshot) -> JobSnapshot:
-        def key(text: str | None) -> str | None:
-            """A key is made from the arguments."""
-            for secret in sorted(self._secrets(job.arguments), key=len, reverse=True) if text else ():
-                text = text and text.replace(secret, REDACTED)
-            return text
-
         return structs.replace(
             job,
             arguments=self(job.arguments),
             meta=self(job.meta),
             result=self(as_json_data(job.result, "The result")),
             steps=[structs.replace(step, value=self(step.value)) for step in job.steps],
-            concurrency_key=key(job.concurrency_key),
-            unique_key=key(job.unique_key),
+            concurrency_key=job.concurrency_key and self._key(job, job.concurrency_key),
+            unique_key=job.unique_key and self._key(job, job.unique_key),
         )
 
     def _secrets(self, data: Any) -> Iterator[str]:

@@ -13,6 +13,7 @@ from tenure.api.loading import locate
 from tenure.engine.engine import Engine
 from tenure.engine.link import Launch
 from tenure.engine.settings import WorkerOptions, read_settings
+from tenure.engine.vitals import Vitals
 from tenure.errors import ConfigurationError
 from tenure.rules.presence import ROLES
 from tenure.runner import console
@@ -92,6 +93,10 @@ class Worker:
         if role not in ROLES:
             raise ConfigurationError(f"There is no role {role!r}. There are: {', '.join(ROLES)}.")
         return self._engine is not None and self._engine.leadership.leads(role)
+
+    def vitals(self) -> Vitals:
+        """For liveness and readiness checks. This does not touch the database."""
+        return self._engine.vitals() if self._engine else Vitals()
 
     def __enter__(self) -> Self:
         return self.start()

@@ -1,0 +1,1 @@
+"""Things that are built on Tenure's public API."""
