@@ -93,7 +93,8 @@ def test_job_of_a_killed_tick_is_recovered_just_after_max_duration(project, even
             return current().attempt
     """)
     app, job = tasks.app, tasks.hang.enqueue()
-    doomed = project.start("-c", f"import {tasks.__name__} as t; t.app.tick(max_duration=2, lease=0.1)")
+    tick = "app.tick(max_duration=2, lease=0.1)"
+    doomed = project.start("-c", f"from {tasks.__name__} import app; app.migrate(); {tick}")
     (start,) = events.wait("start")
     (held,) = app.store.load([job.id], []).jobs
     assert 1 < held.expires_at - held.started_at <= 3.1
