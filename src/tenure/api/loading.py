@@ -57,13 +57,15 @@ def _failure(error: Exception) -> str:
 
 def locate(app: App) -> list[str]:
     """The target that `load_app` finds this app by, and then the modules that declare its tasks."""
+    modules = sorted({module_name(task.declaration.function.__module__) for task in app.tasks.values()})
+    if location := getattr(app, "location", None):  # an app that needs more than an import knows the way
+        return [location, *modules]
     for name, module in sorted(sys.modules.items(), key=lambda pair: pair[0] == "__main__"):
         for attribute, value in list(getattr(module, "__dict__", {}).items()):
             if value is app and module_name(name) != "__main__":
-                modules = {task.declaration.function.__module__ for task in app.tasks.values()}
                 if name == "__main__" and not module.__spec__:
                     name = str(Path(module.__file__ or "").absolute())
-                return [f"{module_name(name)}:{attribute}", *sorted(map(module_name, modules))]
+                return [f"{module_name(name)}:{attribute}", *modules]
     raise ConfigurationError(
         "To run handlers in child processes, the app must be a variable at the top level of a module."
     )
