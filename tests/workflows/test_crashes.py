@@ -101,3 +101,25 @@ def test_effect_that_a_crash_left_unknown_is_not_repeated_until_it_is_forgotten(
     assert app.effects.forget("during")
     app.jobs.retry(job.id)
     assert job.result(40) == [1, 3]
+
+
+@pytest.mark.backends("postgres")
+def test_lone_workflow_records_its_step_after_an_outage_without_running_it_again(project, proxy, events):
+    tasks = project.module("""
+        def hold() -> int:
+            emit("held")
+            events.wait("cut")
+            return current().attempt
+
+        @app.workflow
+        def lone(flow) -> int:
+            return flow.step("hold", hold)
+    """)
+    job, worker = tasks.lone.enqueue(), project.worker("--lease", "30s", url=proxy.url)
+    events.wait("held")
+    proxy.refuse()
+    proxy.drop()
+    events.emit("cut")
+    worker.wait_for_output("keeps trying")
+    proxy.restore()
+    assert (job.result(40), len(events.read("held"))) == (1, 1)

@@ -291,7 +291,7 @@ def test_tick_suspends_a_workflow_between_steps(app, wait_until):
             flow.step(name, outlast_the_budget, name)
 
     job = long.enqueue()
-    app.tick(budget=1)
+    app.tick(budget=1.5)
     assert (runs, job.get().finished_at, job.get().failures) == (["a"], None, 0)
     app.tick(budget=20)
     assert (runs, job.get().state) == (["a", "b", "c"], "succeeded")

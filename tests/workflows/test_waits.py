@@ -1,6 +1,7 @@
 """Signals, timeouts and sleeps."""
 
 import threading
+import time
 
 import pytest
 
@@ -130,9 +131,26 @@ def test_sleep_frees_the_worker_and_ends_by_the_databases_clock(app, running, re
 
     with running(concurrency=1):
         long, short = nap.enqueue(3600), nap.enqueue(0.2)
-        assert short.result(20) >= 0.15
+        assert short.result(20) >= 0.2
     assert [step.state for step in reaches(long, "waiting").steps] == ["succeeded", "succeeded", "waiting"]
     assert {step.state for step in short.get().steps} == {"succeeded"}
+
+
+@sqlite_only
+def test_sleep_is_not_cut_short_by_a_slow_start(app, work):
+    @app.workflow
+    async def nap(flow) -> None:
+        await flow.step("before", app.store.now)
+        await flow.sleep("nap", 60)
+
+    @app.task(priority=1)
+    async def hog() -> None:
+        time.sleep(0.2)
+
+    _, job = app.enqueue_many([hog.prepare(), nap.prepare()])
+    work()
+    before, sleep = job.get().steps
+    assert sleep.until.timestamp() >= before.value + 60
 
 
 @sqlite_only

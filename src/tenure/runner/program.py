@@ -63,14 +63,28 @@ def run(current: Current, program: Program[T], wait: Callable[[Wait], None] | No
                 if inspect.iscoroutine(answer):
                     answer = current.await_on_loop(answer)
             elif isinstance(need, Entry):
-                box: SimpleQueue[bool] = SimpleQueue()
-                current.runner.record(current.job.token, need, box.put)
-                answer = box.get()
+                answer = _record(current, need)
             else:
                 answer = wait and wait(need)
             resume = program.send
         except BaseException as error:
             resume, answer = program.throw, _throwable(error)
+
+
+def _record(current: Current, entry: Entry) -> bool:
+    """With no other job to share a round trip with, the way through the engine only adds four wake-ups.
+
+    But a handler that takes the GIL must never catch a transaction open, so only some stores allow this.
+    """
+    runner, store = current.runner, current.runner.app.store
+    if runner.has_one_job and getattr(store, "appends_in_one_statement", False):
+        try:
+            return store.append([(current.job.token, entry)])[0]
+        except StoreError:
+            pass  # the engine sits out the outage, and writing it twice does no harm
+    box: SimpleQueue[bool] = SimpleQueue()
+    runner.record(current.job.token, entry, box.put)
+    return box.get()
 
 
 async def run_async(current: Current, program: Program[T], wait: Callable[[Wait], Any] | None = None) -> T:

@@ -79,6 +79,12 @@ class Replay:
         """The database's clock, as of the claim and counted on from there."""
         return self._clock + time.monotonic()
 
+    def _after(self, seconds: float) -> Program[float]:
+        """`now` is behind by the time from the claim to the start, which would cut a wait short."""
+        now: float = yield persistently(self._current, self._app.store.now)
+        self._clock = now - time.monotonic()
+        return now + seconds
+
     def load(self) -> Program[None]:
         if self._job.attempt > 1 or self.status.wakes:
             self._history = yield persistently(
@@ -192,7 +198,8 @@ class Replay:
     def sleep(self, name: str, duration: times.Duration, hold_key: bool) -> Program[None]:
         name, step, mark = self._reach(name, "sleep")
         if step.begun is None:
-            yield from self._record(mark("begun", until=self.now() + _checked(times.seconds, duration)))
+            until = yield from self._after(_checked(times.seconds, duration))
+            yield from self._record(mark("begun", until=until))
         while step.begun and (step.begun.until or 0) > self.now():
             yield Wait(name, "sleep", step.begun.until, hold_key=hold_key)
 
@@ -205,8 +212,8 @@ class Replay:
                 f"The step {name!r} needs a Signal, such as Signal[bool]('approved'), not {signal!r}."
             )
         if step.done is None:
-            until = None if timeout is None else self.now() + _checked(times.seconds, timeout, "timeout")
-            until = step.begun.until if step.begun else until
+            seconds = None if timeout is None else _checked(times.seconds, timeout, "timeout")
+            until = step.begun.until if step.begun else None
             if sent := self._history.take_signal(name, signal.name, until):
                 yield from self._record(mark("done", signal=signal.name, value=sent.value, took=sent.entry))
             elif until is not None and until <= self._job.started_at:  # so no timely signal is missing here
@@ -215,6 +222,7 @@ class Replay:
                 )
             else:
                 if step.begun is None:
+                    until = None if seconds is None else (yield from self._after(seconds))
                     yield from self._record(mark("begun", signal=signal.name, until=until))
                 yield Wait(name, "signal", until, signal.name, hold_key)
         if step.done is None or step.done.error:

@@ -112,6 +112,10 @@ class Runner(asyncio.Protocol):
             else:
                 self.threads.submit(partial(self._context.copy().run, execution.run))
 
+    @property
+    def has_one_job(self) -> bool:
+        return len(self._running) == 1
+
     def runs_on_loop(self, lease: Lease) -> bool:
         execution = self._running.get(lease)
         return execution is not None and execution.future is not None
