@@ -44,6 +44,7 @@ from tenure.threads import in_thread, to_async
 P = ParamSpec("P")
 R = TypeVar("R")
 Middleware = TypeVar("Middleware", bound=Callable[[Context], Iterator[None]])
+StepMiddleware = TypeVar("StepMiddleware", bound=Callable[[Context, str], Iterator[None]])
 EnqueueHook = TypeVar("EnqueueHook", bound=Callable[[Call[Any]], object])
 
 URL_VARIABLE = "TENURE_DATABASE_URL"
@@ -89,6 +90,7 @@ class App:
         self.ambient_connection = connection
         self.tasks: dict[str, Task[..., Any]] = {}
         self.middlewares: list[Callable[[Context], contextlib.AbstractContextManager[None]]] = []
+        self.step_middlewares: list[Callable[[Context, str], contextlib.AbstractContextManager[None]]] = []
         self.enqueue_hooks: list[Callable[[Call[Any]], object]] = []
         self.jobs = Jobs(self)
         self.activity = Activity(self)
@@ -154,12 +156,12 @@ class App:
 
     def middleware(self, function: Middleware) -> Middleware:
         """Wrap every attempt, sync or async, in a generator that takes `current()` and yields once."""
-        is_generator: bool = inspect.isgeneratorfunction(function)
-        if not is_generator:
-            raise ConfigurationError(
-                "Middleware must be a plain generator, `def around(job)`. The attempt runs at its `yield`."
-            )
-        self.middlewares.append(contextlib.contextmanager(function))
+        self.middlewares.append(_wrapper(function, "job", "attempt"))
+        return function
+
+    def step_middleware(self, function: StepMiddleware) -> StepMiddleware:
+        """As `middleware`, around each run of a step's function. It also takes the step's name."""
+        self.step_middlewares.append(_wrapper(function, "job, name", "step"))
         return function
 
     def on_enqueue(self, function: EnqueueHook) -> EnqueueHook:
@@ -268,6 +270,18 @@ class App:
     apurge = to_async(purge)
     aoverview = to_async(overview)
     ahealth = to_async(health)
+
+
+def _wrapper(
+    function: Callable[P, Iterator[None]], parameters: str, what: str
+) -> Callable[P, contextlib.AbstractContextManager[None]]:
+    is_generator: bool = inspect.isgeneratorfunction(function)
+    if not is_generator:
+        raise ConfigurationError(
+            f"Middleware must be a plain generator, `def around({parameters})`. "
+            f"The {what} runs at its `yield`."
+        )
+    return contextlib.contextmanager(function)
 
 
 def _check_store(store: object, url: str | None) -> None:

@@ -74,6 +74,11 @@ class Context:
         """Whether the attempt should stop: on a cancel, a timeout, a drain or a lost lease."""
         return False
 
+    @property
+    def timed_out(self) -> bool:
+        """Whether it is past its timeout or deadline. Middleware can tell that from a cancel by this."""
+        return False
+
     def check(self) -> None:
         """Raise `Stopped` if `stopping` is set."""
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import contextlib
 import math
 import time
 from functools import partial
@@ -19,6 +18,7 @@ from tenure.runner import workflow
 from tenure.runner.current import Current
 from tenure.runner.failures import error_text, traceback_text, wait_after
 from tenure.runner.logs import log
+from tenure.runner.middleware import around
 from tenure.runner.replay import Replay
 from tenure.store.protocol import Done, Entry
 from tenure.wire import Limit
@@ -54,6 +54,12 @@ class Execution(Current):
             self.stop(verdict)
         return Limit((job.id, job.token), seconds, verdict)
 
+    @property
+    def timed_out(self) -> bool:
+        if self._stop is None:
+            return self._limit is not None and time.monotonic() > self._limit[0]
+        return self._stop in (Verdict.TIMEOUT, Verdict.DEADLINE)
+
     def stop(self, verdict: Verdict) -> None:
         if self._stop is None:
             self._stop = verdict
@@ -67,7 +73,7 @@ class Execution(Current):
         try:
             function, args, kwargs = self._begin()
             value = None
-            with self._middleware():
+            with around(self.runner.app.middlewares, self):
                 value = function(*args, **kwargs)
                 if type(value) is CoroutineType:  # an `async def` behind a plain decorator
                     value = self.await_on_loop(value)
@@ -83,7 +89,7 @@ class Execution(Current):
         try:
             function, args, kwargs = self._begin()
             value = None
-            with self._middleware():
+            with around(self.runner.app.middlewares, self):
                 value = await function(*args, **kwargs)
         except BaseException as error:
             self._end(None, error)
@@ -116,14 +122,6 @@ class Execution(Current):
                 function,
             )
         return function, *self.declaration.signature.decode(self.job.args)
-
-    def _middleware(self) -> contextlib.AbstractContextManager[object]:
-        if not self.runner.app.middlewares:
-            return _NOTHING
-        with contextlib.ExitStack() as stack:
-            for middleware in self.runner.app.middlewares:
-                stack.enter_context(middleware(self))
-            return stack.pop_all()
 
     def _end(self, value: object, error: BaseException | None) -> None:
         job, stop, result = self.job, self._stop, None
@@ -177,6 +175,3 @@ class Execution(Current):
             ending.delay = wait_after(
                 self.option("backoff"), read_status(self.job.status_json).failures + 1, error
             )
-
-
-_NOTHING = contextlib.nullcontext()

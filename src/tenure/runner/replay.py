@@ -35,6 +35,7 @@ from tenure.model.steps import History, Kind, Mark, Part, Step
 from tenure.rules import children, workflows
 from tenure.rules.transact import transact
 from tenure.runner.failures import error_text, traceback_text, wait_after
+from tenure.runner.middleware import around
 from tenure.runner.program import Invoke, Program, persistently, result_codec
 from tenure.store.protocol import Entry
 
@@ -125,9 +126,11 @@ class Replay:
     def _try(self, step: Step, mark: Callable[..., Mark], invoke: Invoke, codec: Codec) -> Program[None]:
         self._halt_if_stopping()
         began_at, number = self.now(), step.tries[-1].index + 1 if step.tries else 1
-        inside = _inside.set((self, mark("done").name))
+        name, value = mark("done").name, None
+        inside = _inside.set((self, name))
         try:
-            value = yield invoke
+            with around(self._app.step_middlewares, self._current, name):
+                value = yield invoke
             if self._current.noticed:  # it may have returned early
                 raise self.suspend()
             try:
