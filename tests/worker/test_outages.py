@@ -136,7 +136,8 @@ def test_jobs_of_a_claim_whose_answer_was_lost_are_given_back_free(tasks, monkey
     job = tasks.quick.enqueue()
     with Worker(tasks.app):
         job = ended(job)
-    assert (job.state, job.attempt, job.recoveries, job.failures) == (State.SUCCEEDED, 2, 0, 0)
+    assert lost
+    assert (job.state, job.attempt, job.recoveries, job.failures) == (State.SUCCEEDED, 1, 0, 0)
 
 
 @pytest.mark.backends("sqlite")

@@ -73,7 +73,7 @@ class Admission:
             admitted = []
             for one, job in decided:
                 if job and job.state is State.RUNNING:
-                    admitted.append(_as_started(reserved[one], job))
+                    admitted.append(reserved[one].start_as(job))
                     self._turned_away.pop(job.key or "", None)
                     if job.spec.limit:
                         ledger.keyed[one] = started + lease
@@ -126,9 +126,3 @@ def _park(tx: Transaction, key: str, after: int) -> int | None:
     jobs = tx.find(Query(key=key, states=[State.QUEUED], id_above=after), _PARKED_AT_ONCE)
     gates.park(tx, jobs)
     return jobs[-1].id if len(jobs) == _PARKED_AT_ONCE else None
-
-
-def _as_started(claimed: Claimed, job: Job) -> Claimed:
-    claimed.attempt, claimed.started_at = job.attempt, job.started_at or claimed.started_at
-    claimed.plain, claimed.status_json = job.plain, job.status_json
-    return claimed
