@@ -82,6 +82,27 @@ class Schedules:
     ) -> None:
         await carry(*self._putting(name, call, connection, options))
 
+    def edit(self, name: str, call: Call[Any] | None = None, **options: Unpack[ScheduleOptions]) -> None:
+        """As `put`, for a schedule that exists. It keeps its call and its `on_stop` unless they are given."""
+        name = text.name(name, "schedule")
+        if call is not None:
+            stored_call(call, "The second argument of edit")
+        given = None if call is None else (with_meta(self._app, call), call.args)
+
+        def edit(tx: Transaction) -> None:
+            tx.load(records=schedules.records([name]))
+            stored = self.declared().get(name) or tx.value((SCHEDULE, name), Schedule)
+            if stored is None:
+                raise ScheduleNotFound(name)
+            if stored.declared:
+                raise ConfigurationError(f"The schedule {name!r} is declared in code. Change it there.")
+            schedule = read_schedule(given or stored.call, options)
+            if schedule.stop_after_failures and "on_stop" not in options:
+                schedule.on_stop = stored.on_stop
+            _put(tx, name, schedule)
+
+        transact(self._app.store, edit)
+
     def get(self, name: str) -> ScheduleSnapshot:
         """Raises `ScheduleNotFound`."""
         name = text.name(name, "schedule")
@@ -135,6 +156,7 @@ class Schedules:
 
         return transact(self._app.store, delete)
 
+    aedit = to_async(edit)
     aget = to_async(get)
     alist = to_async(list)
     apause = to_async(pause)
