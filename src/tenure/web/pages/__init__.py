@@ -1,13 +1,8 @@
-"""The HTML pages."""
+"""The HTML pages. They read and act through the public API, and hold no job logic."""
 
-from starlette.responses import PlainTextResponse, Response
+from tenure.web.pages import assets, door, enqueue, job, jobs, overview, schedules
+from tenure.web.pages.door import problem
 
-from tenure.web.routing import Endpoint
-from tenure.web.visit import Visit
+routes = [one for page in (overview, jobs, job, schedules, enqueue, door, assets) for one in page.routes]
 
-routes: list[Endpoint] = []
-
-
-def problem(visit: Visit, status: int, message: str) -> Response:
-    """The answer to a request outside the API that was refused or failed. A 401 should offer to sign in."""
-    return PlainTextResponse(message, status)
+__all__ = ["problem", "routes"]
