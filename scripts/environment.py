@@ -40,7 +40,7 @@ def install(group=None):
     extra = requirements(tomllib.loads(project)["dependency-groups"], group) if group else ()
     print(f"Installing into {VENV} ...", file=sys.stderr, flush=True)
     pip = [PYTHON, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
-    if subprocess.call([*pip, "--editable", ROOT, *extra], stdout=sys.stderr):
+    if subprocess.call([*pip, "--editable", f"{ROOT}[web]", *extra], stdout=sys.stderr):
         sys.exit("The install failed: see pip's message above.")
     stamp.write_text(digest)
 
