@@ -1,24 +1,39 @@
 """`tenure demo`."""
 
 import contextlib
+import importlib
 import os
 import signal
 import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
+from subprocess import Popen
+from typing import Annotated
 from urllib.parse import quote
+
+import typer
 
 from tenure.api.app import URL_VARIABLE
 from tenure.cli import output, views
-from tenure.errors import TenureError
+from tenure.errors import ConfigurationError, TenureError
 
 _LEASE = "2s"
 _PATIENCE = 60.0
 
 
-def demo() -> None:
-    """Watch real jobs survive a failure and a killed worker."""
+def demo(
+    serve: Annotated[
+        bool | None,
+        typer.Option(
+            "--serve/--no-serve",
+            help="End by serving the dashboard over a live workload, or just exit.",
+            show_default="serve in a terminal",
+        ),
+    ] = None,
+    port: Annotated[int, typer.Option(metavar="N", min=0, max=65535, help="0 picks a free one.")] = 0,
+) -> None:
+    """Watch real jobs survive a failure and a killed worker, then explore the dashboard."""
     import tempfile
 
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that it cleans up
@@ -26,23 +41,62 @@ def demo() -> None:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="tenure-demo-")))
         os.environ[URL_VARIABLE] = f"sqlite:///{quote(str(folder / 'jobs.db'))}"
         _tell_the_story(stack, folder)
-    output.say("\nNo job was lost. To run your own: tenure worker --app myapp:app")
+        output.say("\nNo job was lost. To run your own: tenure worker --app myapp:app")
+        if serve or (serve is None and sys.stdout.isatty() and _can_serve()):
+            _serve(stack, port)
+        elif serve is None and not sys.stdout.isatty():
+            output.say("To see the dashboard over a live workload: tenure demo --serve")
+
+
+def _can_serve() -> bool:
+    try:
+        importlib.import_module("tenure.web")
+    except ConfigurationError as missing:
+        output.say(str(missing))
+        return False
+    return True
+
+
+def _start_worker(stack: contextlib.ExitStack, log: Path, module: str, *options: str) -> Popen[bytes]:
+    from tenure.cli.child import start_worker
+
+    arguments = ["--app", f"{module}:app", "--drain-timeout", "0", *options]
+    process = stack.enter_context(start_worker(arguments, stack.enter_context(log.open("ab"))))
+    stack.callback(process.terminate)
+    return process
+
+
+def _serve(stack: contextlib.ExitStack, port: int) -> None:
+    import threading
+
+    from tenure.cli import dashboard, demo_shop
+    from tenure.cli.demo_tasks import app
+
+    importlib.import_module("tenure.web")  # a missing extra is told before anything starts
+    for name in "TENURE_READ_TOKEN", "TENURE_ADMIN_TOKEN", "CRON_SECRET":  # those are for a real app
+        os.environ.pop(name, None)
+    output.say("\n4. The dashboard, over a small shop's jobs", bold=True)
+    for options in ["--concurrency", "8"], ["--concurrency", "4", "--queue", "payments,emails"]:
+        _start_worker(stack, Path(os.devnull), demo_shop.__name__, *options)
+    workflow = demo_shop.open_shop()
+    closing = threading.Event()
+    orders = threading.Thread(target=demo_shop.trade, args=[closing], name="tenure-demo")
+    orders.start()
+    stack.callback(orders.join)
+    stack.callback(closing.set)
+    output.say(f"Job {workflow} is a workflow that will wait for your answer: true or false.", indent=3)
+    output.say("The queue 'reports' is paused. Ctrl-C stops everything, and deletes the jobs.\n", indent=3)
+    dashboard.serve(app, port=port)
 
 
 def _tell_the_story(stack: contextlib.ExitStack, folder: Path) -> None:
-    from subprocess import Popen
-
     from tenure.cli import demo_tasks as tasks
-    from tenure.cli.child import start_worker
 
     stack.callback(tasks.app.close)
     log = folder / "worker.log"
 
     def start() -> Popen[bytes]:
-        arguments = ["--app", f"{tasks.__name__}:app", "--lease", _LEASE, "--drain-timeout", "0"]
-        process = stack.enter_context(start_worker(arguments, stack.enter_context(log.open("ab"))))
-        stack.callback(process.terminate)
-        return process
+        return _start_worker(stack, log, tasks.__name__, "--lease", _LEASE)
 
     def wait_for(condition: Callable[[], object]) -> None:
         give_up_at = time.monotonic() + _PATIENCE
@@ -85,3 +139,5 @@ def _tell_the_story(stack: contextlib.ExitStack, folder: Path) -> None:
 
     output.say("\n$ tenure jobs list", bold=True)
     views.job_table(tasks.app.jobs.list())
+    worker.terminate()
+    worker.wait()
