@@ -9,6 +9,7 @@ CHECKS = [
     ["ruff", "format", "--check"],
     ["mypy"],
     ["lint-imports"],
+    ["python", "-P", "tests/rig/browser.py"],  # here, so that installing Chromium is not on a test's clock
     # Each pytest process has its own database servers, so more than a few only cost memory.
     ["pytest", "--numprocesses=auto", "--maxprocesses=4", "--dist=worksteal", *sys.argv[1:]],
 ]
