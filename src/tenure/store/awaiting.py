@@ -6,6 +6,7 @@ still write to its connection.
 """
 
 import inspect
+import sys
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from typing import Any, TypeVar
@@ -18,7 +19,20 @@ T = TypeVar("T")
 _caller: ContextVar[Callable[[Callable[[], Awaitable[Any]]], Any]] = ContextVar("tenure_caller")
 
 
+def is_instance(value: object, module: str, *classes: str) -> bool:
+    """`isinstance`, for the classes of a library that may not be imported, or even installed."""
+    return any(isinstance(value, getattr(sys.modules.get(module), name, ())) for name in classes)
+
+
+def is_django(connection: object) -> bool:
+    return is_instance(connection, "django.db.backends.base.base", "BaseDatabaseWrapper") or is_instance(
+        connection, "django.utils.connection", "ConnectionProxy"
+    )
+
+
 def is_async(connection: object) -> bool:
+    if any(is_instance(connection, driver, "Connection") for driver in ("aiosqlite", "asyncpg")):
+        return True
     return any(
         inspect.iscoroutinefunction(getattr(connection, name, None)) for name in ("execute", "end_session")
     )
@@ -39,6 +53,9 @@ async def carry(work: Callable[[], T], connection: object) -> T:
     """For an async caller: run store work that may use `connection`."""
     if connection is None:
         return await in_thread(work)
+    if is_django(connection):  # Django keeps an async caller's connection on a thread
+        carried: T = await sys.modules["asgiref.sync"].sync_to_async(work)()
+        return carried
     if not is_async(connection):
         return work()  # a blocking connection may be tied to the caller's thread
     import asyncio
