@@ -114,8 +114,8 @@ def _post(url: str, headers: dict[str, str], body: str, timeout: float) -> str:
 def _checked(url: str, what: str) -> str:
     try:
         parts = urlsplit(url.strip())
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-        usable = usable and " " not in parts.netloc and parts.netloc.encode("idna")
+        host = (parts.hostname or "").encode("idna")
+        usable = parts.scheme in ("http", "https") and len(host.split()) == 1 and parts.port != 0
     except ValueError:
         usable = False
     if not usable:

@@ -73,7 +73,7 @@ class Access:
         if grant := self._session(request.cookies.get(COOKIE, "")):
             return Caller(grant, "session")
         grant = await self._ask_host(request)
-        return grant and Caller(grant, "host")
+        return Caller(grant, "host") if grant else None
 
     def sign_in(self, request: Request, response: Response, token: str) -> bool:
         """Put the session cookie on a response, if the token may read. The cookie does not hold the token."""
@@ -114,9 +114,9 @@ class Access:
             ) from None
 
 
-def check(request: Request, caller: Caller | None, right: Right | None, *, changes: bool) -> None:
+def check(request: Request, caller: Caller | None, needs: list[Right], *, changes: bool) -> None:
     """Raise a 401 or a 403 unless the caller may go on."""
-    if right is not None:
+    for right in needs:
         if caller is None:
             raise HTTPException(401, "Sign in, or send a valid token as `Authorization: Bearer TOKEN`.")
         if right not in caller.grant.rights:
@@ -129,7 +129,7 @@ def check(request: Request, caller: Caller | None, right: Right | None, *, chang
             raise HTTPException(
                 403, "A browser may not change anything with GET. Use POST, or a bearer token."
             )
-    elif not _from_this_site(request, has_cookie=right is not None and "cookie" in headers):
+    elif not _from_this_site(request, has_cookie=bool(needs) and "cookie" in headers):
         raise HTTPException(
             403,
             "This request did not come from the dashboard's own pages. From elsewhere, use a bearer token.",

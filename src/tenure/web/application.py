@@ -98,7 +98,7 @@ def _serving(endpoint: Endpoint, begin: Callable[[Request], Visit]) -> Callable[
 async def _handle(endpoint: Endpoint, visit: Visit) -> Response:
     request = visit.request
     caller = visit.caller = await visit.access.identify(request)
-    check(request, caller, endpoint.right, changes=endpoint.changes)
+    check(request, caller, endpoint.needs, changes=endpoint.changes)
     if endpoint.changes and request.method == "HEAD":
         raise HTTPException(405, "HEAD changes nothing. Use GET or POST.", {"allow": "GET, POST"})
     await visit.read_body()

@@ -32,8 +32,16 @@ class Endpoint:
     handler: Handler
 
     @property
+    def needs(self) -> list[Right]:
+        """A page that runs jobs needs the right to read too, so the cron secret opens only `/api/run`."""
+        if self.right is Right.RUN and self.path != "/api/run":
+            return [Right.RUN, Right.READ]
+        return [self.right] if self.right else []
+
+    @property
     def changes(self) -> bool:
-        return self.method != "GET" or self.right in (Right.MANAGE, Right.RUN)
+        """No other GET may change anything."""
+        return self.method != "GET" or self.right is Right.RUN
 
 
 def route(method: str, path: str, right: Right | None) -> Callable[[Handler], Endpoint]:
