@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from benchmarks import costs, keys, schedules, workflows
+from benchmarks import costs, dashboard, keys, schedules, workflows
 from benchmarks.measures import drain, enqueue, pickup
 from benchmarks.systems.huey import Huey
 from benchmarks.systems.mongodb import Baseline
@@ -98,6 +98,14 @@ def of_schedules(backend):
     yield Row(f"{backend}-schedules-due", "s", 1, None, late, group="flat")
 
 
+def of_the_dashboard(backend, jobs=200_000):
+    slowest = partial(dashboard.slowest_view, jobs=2_000_000)
+    yield Row(f"{backend}-dashboard-views", "ms", 300, None, slowest, group="flat")
+    watched = partial(dashboard.watched_drain, jobs=jobs)
+    clean = partial(drain, system=Tenure, jobs=jobs, concurrency=costs.CONCURRENCY)
+    yield Row(f"{backend}-dashboard-drain", "jobs/s", 0.9, 0.95, watched, clean, "unwatched", "flat")
+
+
 DEF = {"task": "noop_def"}
 AWAITED = {"awaited": True}
 BACKENDS = ("postgres", "sqlite")
@@ -123,4 +131,5 @@ ROWS = [
     *(row for backend in BACKENDS for row in behind_a_key(backend)),
     *(row for backend in BACKENDS for row in of_workflows(backend)),
     *(row for backend in BACKENDS for row in of_schedules(backend)),
+    *(row for backend in BACKENDS for row in of_the_dashboard(backend)),
 ]
