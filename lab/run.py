@@ -1,0 +1,157 @@
+"""One run on one database: start the load, inject the faults, let everything end, and check."""
+
+import contextlib
+import threading
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+from lab import LEASE, checks, faults, record
+from lab.cluster import Cluster
+from lab.history import History
+from lab.payments import open_payments
+from tenure import App
+from tenure.store import UNFINISHED
+
+
+@dataclass
+class Settings:
+    jobs: int
+    faults: int
+    seconds: float
+    """The jobs and faults are spread over this long. A busy machine takes longer."""
+    seed: int = 0
+    only: tuple[str, ...] = ()
+    """The kinds of fault, if not all."""
+    sabotage: str | None = None
+    patience: float = 60
+    """With no progress for this long, the cluster counts as stuck."""
+
+
+@dataclass
+class Report:
+    backend: str
+    seconds: float
+    jobs: Counter
+    faults: Counter
+    seen: Counter
+    """What the faults led to."""
+    violations: dict[str, list[str]]
+
+
+class Stuck(Exception):
+    pass
+
+
+def run(backend, server, settings, folder):
+    """`server` may be crashed, and is left running. The record and the logs stay in `folder`."""
+    started = time.monotonic()
+    with server.database() as url, contextlib.closing(App(url)) as app:
+        app.migrate()
+        app.close()  # or SQLite would never recover from a crash, as one process would still have it open
+        open_payments(url).create()
+        with contextlib.ExitStack() as stack:
+            recorder = stack.enter_context(contextlib.closing(record.Recorder(folder)))
+            stack.enter_context(_watching_the_machine(recorder))
+            cluster = Cluster(stack, server, url, recorder, settings)
+            try:
+                _torment(
+                    cluster, faults.plan(settings.seed, backend, settings.faults, settings.only), settings
+                )
+                _settle(cluster, app, settings)
+            except Stuck as stuck:
+                recorder.note("stuck", str(stuck))
+        history = History(record.read(recorder.path))
+        found = checks.Checks(history)
+        found.run(app, open_payments(url).rows(), folder.glob("*.log"))
+    injected = Counter(fault.kind for fault in history.faults if fault.kind in faults.WEIGHTS)
+    return Report(
+        backend, time.monotonic() - started, found.jobs, injected, found.seen, dict(found.violations)
+    )
+
+
+def _wait(cluster, what, done, patience, progress=lambda: None):
+    last, since = None, time.monotonic()
+    while not done():
+        for node in cluster.nodes:
+            node.revive()
+        if (mark := progress()) != last:
+            last, since = mark, time.monotonic()
+        if time.monotonic() - since > patience:
+            raise Stuck(f"Waited {patience:g} s for {what}, with no progress.")
+        time.sleep(0.05)
+
+
+def _torment(cluster, plan, settings):
+    """Faults overlap, unless they have the same target. Each waits for its share of the time and the jobs."""
+    recorder = cluster.recorder
+
+    def wait(what, done):
+        _wait(cluster, what, done, max(settings.patience, 60), lambda: recorder.stored)
+
+    def reach(share):
+        due = started + share * settings.seconds
+        wait("enqueues", lambda: time.monotonic() >= due and recorder.stored >= share * settings.jobs)
+
+    def inject(fault, target):
+        try:
+            faults.inject(fault, target)
+        finally:
+            target.lock.release()
+
+    wait("the first jobs", lambda: all(node.ready for node in cluster.nodes))
+    started, injected = time.monotonic(), []
+    with ThreadPoolExecutor(len(cluster.nodes) + 1) as pool:
+        for number, fault in enumerate(plan, 1):
+            reach(number / (len(plan) + 1))
+            target = fault.target(cluster)
+            _wait(cluster, f"a target for {fault.kind}", lambda it=target: _seize(it, cluster), 120)
+            injected.append(pool.submit(inject, fault, target))
+        wait("the last fault", lambda: all(one.done() for one in injected))
+    for one in injected:
+        one.result()  # a fault that could not be injected must not be counted
+    reach(1)
+
+
+def _seize(target, cluster):
+    if not target.lock.acquire(blocking=False):
+        return False
+    if target is cluster or target.ready:
+        return True
+    target.lock.release()
+    return False
+
+
+def _settle(cluster, app, settings):
+    def unfinished():
+        time.sleep(0.1)
+        return app.jobs.counts(state=UNFINISHED)
+
+    producers, cluster.producers = cluster.producers, []
+    for producer in producers:
+        producer.process.terminate()
+    _wait(cluster, "the producers to end", lambda: all(p.process.poll() is not None for p in producers), 120)
+    app.schedules.pause("scheduled")
+    _wait(cluster, "the last jobs", lambda: not any(unfinished().values()), settings.patience, unfinished)
+
+
+@contextlib.contextmanager
+def _watching_the_machine(recorder):
+    """A machine that is too busy to run a thread for a good part of a lease has frozen the workers too."""
+    stop = threading.Event()
+
+    def watch():
+        last = record.now()
+        while not stop.wait(0.05):
+            if record.now() - last > LEASE / 4:
+                recorder.note("starved", last)
+            last = record.now()
+
+    thread = threading.Thread(target=watch)
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()
