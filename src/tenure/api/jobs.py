@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from functools import partial
 from itertools import islice
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, TypeVar, Unpack, overload
 
 from msgspec import structs
 
@@ -27,11 +27,12 @@ from tenure.rules.backlog import Backlog, due_records
 from tenure.rules.transact import transact
 from tenure.rules.transaction import Transaction
 from tenure.store.protocol import Query
-from tenure.threads import to_async
+from tenure.threads import in_thread, to_async
 
 if TYPE_CHECKING:
     from tenure.api.app import App
 
+T = TypeVar("T")
 Ids = Any
 """An id, its text or a handle; or several of those."""
 OnProgress = Callable[[int], object] | None
@@ -138,6 +139,14 @@ class Jobs:
                 )
         return count
 
+    @overload
+    def signal(self, id: Ids, signal: Signal[T], value: T, *, step: str | None = None) -> bool: ...
+    @overload
+    def signal(
+        self, id: Ids, signal: Signal[None] | str, value: None = None, *, step: str | None = None
+    ) -> bool: ...
+    @overload
+    def signal(self, id: Ids, signal: str, value: object, *, step: str | None = None) -> bool: ...
     def signal(
         self, id: Ids, signal: Signal[Any] | str, value: Any = None, *, step: str | None = None
     ) -> bool:
@@ -155,6 +164,17 @@ class Jobs:
             return sent
 
         return transact(self._app.store, send)
+
+    @overload
+    async def asignal(self, id: Ids, signal: Signal[T], value: T, *, step: str | None = None) -> bool: ...
+    @overload
+    async def asignal(
+        self, id: Ids, signal: Signal[None] | str, value: None = None, *, step: str | None = None
+    ) -> bool: ...
+    @overload
+    async def asignal(self, id: Ids, signal: str, value: object, *, step: str | None = None) -> bool: ...
+    async def asignal(self, id: Ids, signal: Any, value: Any = None, *, step: str | None = None) -> bool:
+        return await in_thread(lambda: self.signal(id, signal, value, step=step))
 
     def run_now(self, ids: Ids = None, *, on_progress: OnProgress = None, **filter: Unpack[Filter]) -> int:
         """Make scheduled jobs due."""
@@ -190,7 +210,6 @@ class Jobs:
     afailures = to_async(failures)
     aduplicate = to_async(duplicate)
     acancel = to_async(cancel)
-    asignal = to_async(signal)
     aretry = to_async(retry)
     arun_now = to_async(run_now)
     areschedule = to_async(reschedule)
