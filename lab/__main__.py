@@ -77,7 +77,6 @@ def main():
             seed=given.seed,
             only=tuple(given.only),
             sabotage=given.sabotage,
-            patience=5 if given.sabotage else 60,
         )
         (folder / backend).mkdir()
         print(f"{settings.jobs:,} jobs and {settings.faults} faults, in {folder / backend}", file=sys.stderr)

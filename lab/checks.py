@@ -8,22 +8,14 @@ import msgspec
 
 from lab import CHILDREN, DELAY, FLAKY_RETRIES, LEASE, SLOT
 from lab.faults import FREEZES
-from tenure.store import Query, State
+from tenure.store import State
 
-_PAGE = 5000
 _CLOCK_STEP = 0.002
 """MongoDB's clock counts whole milliseconds."""
 _PAUSES = FREEZES | {"starved"}
 _HARMLESS = {"drop"}
 """A worker just connects again, so this excuses nothing."""
 _INTERNAL_ERROR = re.compile(r".*(?:loop failed, and starts again|Could not process|Exception in thread).*")
-
-
-def stored_jobs(store):
-    after = 0
-    while page := store.find(Query(id_above=after), _PAGE, payload=True):
-        yield from page
-        after = page[-1].id
 
 
 class Checks:
@@ -44,8 +36,9 @@ class Checks:
         if not holds:
             self.violations[promise].append(message)
 
-    def run(self, app, payments, logs):
-        for job in stored_jobs(app.store):
+    def run(self, jobs, keys, payments, logs):
+        """`jobs`, the records of `keys` and the rows of `payments` are what the database holds at the end."""
+        for job in jobs:
             self._index(job)
             self._outcome(job, self.history.attempts.get(job.id, []))
         self._enqueues()
@@ -56,7 +49,7 @@ class Checks:
         self._workflows()
         self._effects()
         self._payments(payments)
-        self._leftovers(app.store, logs)
+        self._leftovers(keys, logs)
 
     def _index(self, job):
         self.jobs[job.task] += 1
@@ -189,7 +182,10 @@ class Checks:
             won = [
                 (batch, job, winner) for batch, job in jobs if (winner := self._winner(job)) and winner.end
             ]
-            spans = [(min(batch.answered or one.start, one.start), one.end, job) for batch, job, one in won]
+            spans = [
+                (min(batch.answered if batch.ids else one.start, one.start), one.end, job)
+                for batch, job, one in won
+            ]
             self._crowded(spans, 1, "unique", key)
         keys = {job: key for (key, _), jobs in self._by_key("unique") for _, job in jobs}
         for name, batch in self.history.batches.items():
@@ -252,10 +248,10 @@ class Checks:
                 right, "complete", f"Job {job} succeeded in attempt {result}, and paid in {paid[job]}."
             )
 
-    def _leftovers(self, store, logs):
+    def _leftovers(self, keys, logs):
         for message in self.history.stuck:
             self.expect(False, "stuck", message)
-        for left in store.records("key"):
+        for left in keys:
             self.expect(False, "stuck", f"The key {left.name} still has the record {left.value}.")
         for name, pid, status in self.history.exits:
             self.expect(pid in self.history.doomed, "survival", f"{name} exited by itself with {status}.")

@@ -11,7 +11,7 @@ from rig.proxy import Proxy
 WORKERS = [
     # Options, and what is wrong with it. From a concurrency of 64 on, an engine has two batches in flight.
     (["--concurrency=30"], ["always-leads"]),
-    (["--concurrency=100"], ["fast-clock"]),
+    (["--concurrency=100"], ["always-leads", "fast-clock"]),
     (["--concurrency=200", "--processes=2"], ["slow-clock"]),
 ]
 PRODUCERS = [["fast-clock"], ["slow-clock"]]

@@ -30,17 +30,23 @@ def _remove_fence():
     _replace("tenure.rules.transaction.Transaction.held", held)
 
 
-def _write_blindly(*kinds):
-    """Records of these kinds are still kept, but the last writer wins."""
+def _remove_key_lock():
+    """A key has room, whoever holds it."""
+    _replace("tenure.model.keys.Holders.room", lambda holders, limit: limit)
+
+
+def _remove_slot_check():
+    """A schedule's cursor still moves, but a job no longer commits only if it was the one to move it."""
     from tenure.rules.transaction import Transaction, new_version
 
     checked = Transaction.commit
 
     def commit(tx):
-        records = [tx._changed(key, tx._put.pop(key)) for key in list(tx._put) if key[0] in kinds]
+        keys = [key for key in tx._put if key[0] in ("schedule", "cursor")]
+        records = [tx._changed(key, tx._put.pop(key)) for key in keys]
         checked(tx)
         for record in records:
-            record.value, record.version = record.value or "{}", new_version()
+            record.version = new_version()
             tx.store.put_record(record)
 
     _replace("tenure.rules.transaction.Transaction.commit", commit)
@@ -55,8 +61,8 @@ HAZARDS = {
 
 SABOTAGE = {
     "fence": _remove_fence,
-    "key-lock": lambda: _write_blindly("key"),
-    "slot-check": lambda: _write_blindly("schedule", "cursor"),
+    "key-lock": _remove_key_lock,
+    "slot-check": _remove_slot_check,
 }
 """Each takes out a safeguard, and the lab must then find violations."""
 

@@ -12,7 +12,10 @@ from lab.cluster import Cluster
 from lab.history import History
 from lab.payments import open_payments
 from tenure import App
-from tenure.store import UNFINISHED
+from tenure.store import UNFINISHED, Query
+
+_PATIENCE = 90
+"""With no progress for this many seconds, the cluster counts as stuck."""
 
 
 @dataclass
@@ -25,8 +28,6 @@ class Settings:
     only: tuple[str, ...] = ()
     """The kinds of fault, if not all."""
     sabotage: str | None = None
-    patience: float = 60
-    """With no progress for this long, the cluster counts as stuck."""
 
 
 @dataclass
@@ -59,27 +60,35 @@ def run(backend, server, settings, folder):
                 _torment(
                     cluster, faults.plan(settings.seed, backend, settings.faults, settings.only), settings
                 )
-                _settle(cluster, app, settings)
+                _settle(cluster, app)
             except Stuck as stuck:
                 recorder.note("stuck", str(stuck))
         history = History(record.read(recorder.path))
         found = checks.Checks(history)
-        found.run(app, open_payments(url).rows(), folder.glob("*.log"))
+        keys, payments = app.store.records("key"), open_payments(url).rows()
+        found.run(_stored_jobs(app.store), keys, payments, folder.glob("*.log"))
     injected = Counter(fault.kind for fault in history.faults if fault.kind in faults.WEIGHTS)
     return Report(
         backend, time.monotonic() - started, found.jobs, injected, found.seen, dict(found.violations)
     )
 
 
-def _wait(cluster, what, done, patience, progress=lambda: None):
+def _stored_jobs(store):
+    after = 0
+    while page := store.find(Query(id_above=after), 5000, payload=True):
+        yield from page
+        after = page[-1].id
+
+
+def _wait(cluster, what, done, progress=lambda: None):
     last, since = None, time.monotonic()
     while not done():
         for node in cluster.nodes:
             node.revive()
         if (mark := progress()) != last:
             last, since = mark, time.monotonic()
-        if time.monotonic() - since > patience:
-            raise Stuck(f"Waited {patience:g} s for {what}, with no progress.")
+        if time.monotonic() - since > _PATIENCE:
+            raise Stuck(f"Waited {_PATIENCE} s for {what}, with no progress.")
         time.sleep(0.05)
 
 
@@ -88,7 +97,7 @@ def _torment(cluster, plan, settings):
     recorder = cluster.recorder
 
     def wait(what, done):
-        _wait(cluster, what, done, max(settings.patience, 60), lambda: recorder.stored)
+        _wait(cluster, what, done, lambda: recorder.stored)
 
     def reach(share):
         due = started + share * settings.seconds
@@ -106,7 +115,7 @@ def _torment(cluster, plan, settings):
         for number, fault in enumerate(plan, 1):
             reach(number / (len(plan) + 1))
             target = fault.target(cluster)
-            _wait(cluster, f"a target for {fault.kind}", lambda it=target: _seize(it, cluster), 120)
+            _wait(cluster, f"a target for {fault.kind}", lambda it=target: _seize(it, cluster))
             injected.append(pool.submit(inject, fault, target))
         wait("the last fault", lambda: all(one.done() for one in injected))
     for one in injected:
@@ -123,7 +132,7 @@ def _seize(target, cluster):
     return False
 
 
-def _settle(cluster, app, settings):
+def _settle(cluster, app):
     def unfinished():
         time.sleep(0.1)
         return app.jobs.counts(state=UNFINISHED)
@@ -131,9 +140,9 @@ def _settle(cluster, app, settings):
     producers, cluster.producers = cluster.producers, []
     for producer in producers:
         producer.process.terminate()
-    _wait(cluster, "the producers to end", lambda: all(p.process.poll() is not None for p in producers), 120)
+    _wait(cluster, "the producers to end", lambda: all(p.process.poll() is not None for p in producers))
     app.schedules.pause("scheduled")
-    _wait(cluster, "the last jobs", lambda: not any(unfinished().values()), settings.patience, unfinished)
+    _wait(cluster, "the last jobs", lambda: not any(unfinished().values()), unfinished)
 
 
 @contextlib.contextmanager
