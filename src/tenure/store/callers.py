@@ -6,7 +6,7 @@ No library is imported here: a caller who holds one of its objects has imported 
 import sqlite3
 import sys
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from tenure.errors import ConfigurationError
 from tenure.store.awaiting import awaited, is_django, is_instance
@@ -27,9 +27,9 @@ def within(given: Any, database: str, work: Callable[[Any], T]) -> T:
     """
     if is_instance(given, _ASYNC_ALCHEMY, "async_scoped_session"):
         # Its scope is the caller's task, so that is where to ask for the session.
-        return awaited(lambda: given().run_sync(within, database, work))
+        return cast("T", awaited(lambda: given().run_sync(within, database, work)))
     if is_instance(given, _ASYNC_ALCHEMY, "AsyncSession", "AsyncConnection"):
-        return awaited(lambda: given.run_sync(within, database, work))
+        return cast("T", awaited(lambda: given.run_sync(within, database, work)))
     if is_instance(given, "sqlalchemy.orm", "Session", "scoped_session"):
         try:
             given = given.connection()
@@ -56,15 +56,14 @@ def with_sqlite(given: object, work: Callable[[sqlite3.Connection], T]) -> T:
             connection.exec_driver_sql("select 1").close()
             pooled = connection.connection
             if is_instance(pooled.driver_connection, "aiosqlite", "Connection"):
-                result: T = pooled.dbapi_connection.run_async(on_its_thread)
-                return result
+                return cast("T", pooled.dbapi_connection.run_async(on_its_thread))
             connection = pooled.driver_connection
         elif is_django(connection):
             connection.validate_no_broken_transaction()
             with connection.cursor(), connection.wrap_database_errors:
                 return work(connection.connection)
         if is_instance(connection, "aiosqlite", "Connection"):
-            return awaited(lambda: on_its_thread(connection))
+            return cast("T", awaited(lambda: on_its_thread(connection)))
         if not isinstance(connection, sqlite3.Connection):
             raise refusal(given, "sqlite3, aiosqlite")
         return work(connection)

@@ -1,0 +1,98 @@
+"""From an entry of DATABASES to a store, in production and under Django's test runner."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, urlencode
+
+from django.db import connections
+
+from tenure.errors import ConfigurationError
+from tenure.store import urls
+from tenure.store.protocol import Store
+
+_TABLES = ("job", "entry", "record")
+
+
+class Database:
+    def __init__(self, alias: str) -> None:
+        if alias not in connections:
+            raise ConfigurationError(
+                f"TENURE['DATABASE'] is {alias!r}, and DATABASES has only {', '.join(connections)}."
+            )
+        self.alias = alias
+        self.connection = connections[alias]
+        """That of the thread that set Django up, which is also the one that runs tests."""
+        self._real_name = self.name
+
+    @property
+    def name(self) -> Any:
+        return self.connection.settings_dict["NAME"]
+
+    @property
+    def is_for_tests(self) -> bool:
+        state = getattr(sys.modules.get("django.test.utils"), "_TestState", None)
+        return hasattr(state, "saved_data") and (self.name != self._real_name or self.in_memory)
+
+    @property
+    def in_memory(self) -> bool:
+        return bool(self.connection.vendor == "sqlite" and self.connection.is_in_memory_db())
+
+    @property
+    def in_test_case(self) -> bool:
+        return any(block._from_testcase for block in self.connection.atomic_blocks[:1])
+
+    def url(self) -> str:
+        vendor = self.connection.vendor
+        if vendor == "sqlite":
+            name = os.fspath(self.name)
+            if name.startswith("file:"):
+                return f"sqlite:///{name.removeprefix('file:').removeprefix('//')}"
+            return f"sqlite:///{quote(os.fsencode(name))}"
+        if vendor == "postgresql":
+            return _postgres_url(self.connection.settings_dict)
+        raise ConfigurationError(
+            f"Tenure cannot keep jobs in DATABASES[{self.alias!r}], which is {vendor}. Name an SQLite or "
+            "PostgreSQL one with TENURE = {'DATABASE': ...}, or a separate one with TENURE = {'URL': ...}."
+        )
+
+    def open(self, *, migrate: bool) -> Store:
+        if not self.is_for_tests:
+            return urls.open_store(self.url(), migrate=migrate)
+        if self.connection.vendor == "sqlite":
+            from tenure.contrib.django.borrowed.sqlite import SqliteTestStore
+
+            return SqliteTestStore(self)
+        from tenure.contrib.django.borrowed.postgres import PostgresTestStore
+
+        return PostgresTestStore(self)
+
+    def require_shared(self) -> None:
+        if self.is_for_tests and (self.in_memory or self.in_test_case):
+            raise ConfigurationError(
+                "A worker or a tick cannot see into a TestCase's transaction or an in-memory database. Run "
+                "jobs with tenure.contrib.django.testing.harness().drain(), or use a TransactionTestCase "
+                "and, on SQLite, name a file in the database's TEST setting."
+            )
+
+    def empty(self) -> None:
+        sqlite = self.connection.vendor == "sqlite"
+        tables = (
+            [f"tenure_{t}" for t in _TABLES] if sqlite else [f"tenure.{t}" for t in (*_TABLES, "history")]
+        )
+        with connections[self.alias].cursor() as cursor:
+            for table in tables:
+                cursor.execute(f"delete from {table}")
+
+
+def _postgres_url(settings: dict[str, Any]) -> str:
+    ours = ("assume_role", "isolation_level", "pool", "server_side_binding", "prepare_threshold")
+    options = {
+        k: v for k, v in settings["OPTIONS"].items() if k not in ours and isinstance(v, str | int | Path)
+    }
+    if role := settings["OPTIONS"].get("assume_role"):
+        options["options"] = f"{options.get('options', '')} -c role=" + role.replace(" ", r"\ ")
+    # As parameters, these need no rules for sockets, IPv6 or lists of hosts.
+    options |= {key.lower(): settings[key] for key in ("HOST", "PORT", "USER", "PASSWORD") if settings[key]}
+    return f"postgresql:///{quote(settings['NAME'] or '', safe='')}?{urlencode(options, quote_via=quote)}"
