@@ -16,7 +16,7 @@ import pytest
 from rig.pages import ROOT, blocks, follow
 
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
-DRIVERS = {"psycopg": "postgres", "pymongo": "mongodb"}
+DRIVERS = {"psycopg": "postgres", "asyncpg": "postgres", "pymongo": "mongodb"}
 
 
 @pytest.mark.parametrize(
