@@ -76,7 +76,7 @@ def _serve(stack: contextlib.ExitStack, port: int) -> None:
     for name in "TENURE_READ_TOKEN", "TENURE_ADMIN_TOKEN", "CRON_SECRET":  # those are for a real app
         os.environ.pop(name, None)
     output.say("\n4. The dashboard, over a small shop's jobs", bold=True)
-    for options in ["--concurrency", "8"], ["--concurrency", "4", "--queue", "payments,emails"]:
+    for options in ["--concurrency", "16"], ["--concurrency", "8", "--queue", "payments,emails"]:
         _start_worker(stack, Path(os.devnull), demo_shop.__name__, *options)
     workflow = demo_shop.open_shop()
     closing = threading.Event()
@@ -85,7 +85,8 @@ def _serve(stack: contextlib.ExitStack, port: int) -> None:
     stack.callback(orders.join)
     stack.callback(closing.set)
     output.say(f"Job {workflow} is a workflow that will wait for your answer: true or false.", indent=3)
-    output.say("The queue 'reports' is paused. Ctrl-C stops everything, and deletes the jobs.\n", indent=3)
+    output.say("The queue 'reports' is paused. Ctrl-C stops everything, and deletes the jobs.", indent=3)
+    output.say()
     dashboard.serve(app, port=port)
 
 

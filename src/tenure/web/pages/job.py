@@ -92,7 +92,8 @@ def _tell(visit: Visit, count: int, message: str) -> Response:
 
 def _show(visit: Visit, **values: Any) -> Response:
     jobs = visit.app.jobs
-    job = visit.redact(jobs.get(visit.path["id"]))
+    stored = jobs.get(visit.path["id"])
+    job = visit.redact(stored)
     last = read_number(visit.query.get("steps") or str(len(job.steps)), "steps", 0, 10**9)
     first = max(min(last, len(job.steps)) - _MOST_STEPS, 0)
     steps = job.steps[first:last]
@@ -102,7 +103,7 @@ def _show(visit: Visit, **values: Any) -> Response:
         "job.html",
         "jobs",
         job=job,
-        explanation=jobs.explain(job.id),
+        explanation=visit.redact.explanation(stored, jobs.explain(job.id)),
         actions=[name for name, states in APPLIES_TO.items() if job.state in states],
         timeline=_timeline(job, steps, moment(visit.app.store.now())) if steps else [],
         earlier_steps=first,

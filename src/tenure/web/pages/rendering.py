@@ -33,7 +33,9 @@ def page(visit: Visit, template: str, section: str, **values: Any) -> Response:
 
 def render(visit: Visit, template: str, status: int, **values: Any) -> Response:
     """This never needs the database, so it can also say that the database is down."""
-    tone, _, message = unquote(visit.request.cookies.get(_FLASH, "")).partition(":")
+    # A live update, perhaps of another tab, must not use up the message.
+    flash = "" if "x-refresh" in visit.request.headers else visit.request.cookies.get(_FLASH, "")
+    tone, _, message = unquote(flash).partition(":")
     shared = {
         "url": visit.url,
         "static": lambda name: visit.url(f"/static/{name}", v=assets.VERSION),

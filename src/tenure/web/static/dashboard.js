@@ -28,14 +28,24 @@ function showLive(state) {
   one("#live").dataset.state = one("#live span").textContent = state;
 }
 
-// Replacing what someone is reading, choosing from or typing into would lose their place.
+let pointedAt = -Infinity;
+document.addEventListener("pointermove", ({ timeStamp }) => (pointedAt = timeStamp));
+
+// Replacing what someone is aiming at, reading, choosing from or typing into would lose their place.
 function inUse(region) {
   const selection = getSelection();
   return (
-    one(":checked:not(option), form:hover button:hover, :is(input, textarea):focus, [data-edited]", region) ||
+    (region.matches(":hover") && performance.now() - pointedAt < REFRESH_MS) ||
+    one(":checked:not(option), :active, :is(input, textarea):focus, [data-edited]", region) ||
     all("pre", region).some((block) => block.scrollTop) ||
     (!selection.isCollapsed && selection.containsNode(region, true))
   );
+}
+
+// The same for a control and its successor, so that the focus never lands on another row's button.
+function identity(node) {
+  const form = node.form && [node.form.getAttribute("action"), all("[type=hidden]", node.form).map((field) => field.value)];
+  return JSON.stringify([node.tagName, node.id, node.getAttribute("href"), node.name, node.value, form]);
 }
 
 const served = new Map();
@@ -43,7 +53,6 @@ const served = new Map();
 function replace(region, fresh) {
   if (served.get(region.id) === fresh.innerHTML) return;
   served.set(region.id, fresh.innerHTML);
-  const identity = (node) => [node.tagName, node.id, node.getAttribute("href"), node.form?.getAttribute("action"), node.name, node.value].join();
   const twins = (node, within) => all(node.tagName, within).filter((other) => identity(other) === identity(node));
   const focused = region.contains(document.activeElement) && document.activeElement;
   const twin = focused && twins(focused, fresh)[twins(focused, region).indexOf(focused)];
@@ -61,7 +70,8 @@ async function refresh() {
   const paused = () => one("#live").dataset.state === "Paused" || document.hidden || one("dialog[open]");
   if (!paused()) {
     try {
-      const response = await fetch(location.href, { headers: { Accept: "text/html" }, signal: AbortSignal.timeout(15000) });
+      const response = await fetch(location.href, { headers: { "X-Refresh": "1" }, signal: AbortSignal.timeout(15000) });
+      if (response.status === 401) return location.reload();
       if (!response.ok || response.redirected) throw new Error(response.statusText);
       const page = new DOMParser().parseFromString(await response.text(), "text/html");
       if (!paused()) {
@@ -73,7 +83,7 @@ async function refresh() {
         showLive("Live");
       }
     } catch {
-      if (!paused()) showLive("Offline");
+      if (!paused()) showLive("Out of date");
     }
   }
   setTimeout(refresh, REFRESH_MS);
