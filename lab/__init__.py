@@ -10,7 +10,7 @@ ROOT = Path(__file__).resolve().parent.parent
 sys.path.append(str(ROOT / "tests"))  # for `rig`
 
 LEASE = 2.0
-SLOT = 0.1
+SLOT = 0.2
 """The interval of the lab's schedule."""
 DELAY = 0.5
 """How long a delayed job waits."""

@@ -258,4 +258,5 @@ class Checks:
         for log in logs:
             for line in _INTERNAL_ERROR.findall(log.read_text(errors="replace")):
                 self.expect(False, "survival", f"{log.name}: {line}")
-        self.seen["stalls of the machine itself"] += sum(one.kind == "starved" for one in self.history.faults)
+        starved = sum(one.end - one.begin for one in self.history.faults if one.kind == "starved")
+        self.seen["seconds of an overloaded machine"] += round(starved)

@@ -17,7 +17,7 @@ WORKERS = [
 PRODUCERS = [["fast-clock"], ["slow-clock"]]
 
 _WORKER = [
-    *("-m", "tenure", "worker", "--app=lab.tasks:app", "--log-level=warning", "--poll-interval=100ms"),
+    *("-m", "tenure", "worker", "--app=lab.tasks:app", "--log-level=warning", "--poll-interval=250ms"),
     *(f"--lease={LEASE}s", f"--drain-timeout={LEASE / 4}s"),
     "--max-recoveries=1000",  # so every job must succeed, however unlucky
 ]
@@ -81,6 +81,7 @@ class Cluster:
         self.server, self.url, self.recorder = server, url, recorder
         self.lock = threading.Lock()
         """Held by the fault that is at work on the database."""
+        self.tune()
         self.workers = [
             node(f"worker{number}", _WORKER + options, patched)
             for number, (options, patched) in enumerate(WORKERS)
@@ -88,6 +89,12 @@ class Cluster:
         rate = settings.jobs / settings.seconds / len(PRODUCERS)
         producer = ["-m", "lab.producer", "{name}", str(settings.seed), str(rate)]
         self.producers = [node(f"producer{n}", producer, patched) for n, patched in enumerate(PRODUCERS)]
+
+    def tune(self):
+        """MongoDB would keep a killed handler's own transaction open for a minute, and its job with it."""
+        if self.url.startswith("mongodb"):
+            with self.server.client() as client:
+                client.admin.command("setParameter", transactionLifetimeLimitSeconds=int(4 * LEASE))
 
     @property
     def nodes(self):

@@ -134,6 +134,7 @@ def _crash(fault, cluster, pid):
     else:
         cluster.server.crash()
         cluster.server.start()
+        cluster.tune()
 
 
 def _lock(fault, cluster, pid):

@@ -90,7 +90,8 @@ class History:
         next(one for one in reversed(self._by_pid[pid]) if one.kind == kind).end = at
 
     def _starved(self, at, since):
-        self._fault(since, "starved", EVERYONE)
+        if not self.faults or self.faults[-1].kind != "starved" or since - self.faults[-1].end > 0.05:
+            self._fault(since, "starved", EVERYONE)
         self._over(at, "starved", EVERYONE)
 
     def _step(self, at, job, name, attempt):

@@ -1,6 +1,7 @@
 """A producer: `python -m lab.producer NAME SEED RATE` enqueues the mixed load until SIGTERM."""
 
 import itertools
+import math
 import os
 import random
 import signal
@@ -22,6 +23,10 @@ class RollBack(Exception):
     pass
 
 
+def _backlog(queue):
+    return sum(app.jobs.counts(queue=queue, state=["queued", "blocked"]).values())
+
+
 class Producer:
     def __init__(self, name, seed, rate):
         self.name, self.random, self.rate = name, random.Random(f"{seed} {name}"), rate
@@ -35,13 +40,12 @@ class Producer:
             started = time.monotonic()
             try:
                 self.approve()
-                if sum(app.jobs.counts(state=["queued", "blocked"]).values()) < max(100, 2 * self.rate):
-                    self.beat()
+                self.beat()
             except StoreError:
                 pass  # `send` has recorded it, if it was an enqueue
             time.sleep(max(started + BEAT - time.monotonic(), 0))
 
-    def beat(self):
+    def mixture(self):
         pick, chance = self.random.randrange, self.random.random
         limit = 1 + pick(3)
         sends = [
@@ -59,8 +63,15 @@ class Producer:
         if chance() < 0.15:
             # A key of its own: the one that it must not overlap is its own successor.
             sends.append((tasks.holder, 1, {"concurrency_key": f"held-{uuid.uuid4().hex}"}))
-        whole, rest = divmod(max(round(self.rate * BEAT), 1), _LARGEST_BATCH)
-        sends += [(tasks.plain, count, {}) for count in [_LARGEST_BATCH] * whole + [rest] if count]
+        return sends
+
+    def beat(self):
+        """A queue that is behind gets nothing, so a slow machine is not buried."""
+        chance = self.random.random
+        sends = self.mixture() if _backlog("default") < 50 else []
+        if _backlog("bulk") < 2 * self.rate:
+            whole, rest = divmod(math.ceil(self.rate * BEAT), _LARGEST_BATCH)
+            sends += [(tasks.plain, count, {}) for count in [_LARGEST_BATCH] * whole + [rest] if count]
         self.random.shuffle(sends)
         for task, count, options in sends:
             way = self.random.choices(["alone", "committed", "rolled back"], [38, 1, 1])[0]

@@ -1,11 +1,13 @@
 """One run on one database: start the load, inject the faults, let everything end, and check."""
 
 import contextlib
+import os
 import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from pathlib import Path
 
 from lab import LEASE, checks, faults, record
 from lab.cluster import Cluster
@@ -14,6 +16,7 @@ from lab.payments import open_payments
 from tenure import App
 from tenure.store import UNFINISHED, Query
 
+_LONG_QUEUE = 12
 _PATIENCE = 90
 """With no progress for this many seconds, the cluster counts as stuck."""
 
@@ -147,13 +150,14 @@ def _settle(cluster, app):
 
 @contextlib.contextmanager
 def _watching_the_machine(recorder):
-    """A machine that is too busy to run a thread for a good part of a lease has frozen the workers too."""
+    """A machine that stalls this thread, or has a long queue for each core, freezes the workers too."""
     stop = threading.Event()
 
     def watch():
-        last = record.now()
-        while not stop.wait(0.05):
-            if record.now() - last > LEASE / 4:
+        last, runnable = record.now(), 0.0
+        while not stop.wait(0.1):
+            runnable += (int(Path("/proc/loadavg").read_text().split()[3].split("/")[0]) - runnable) / 5
+            if record.now() - last > LEASE / 4 or runnable > _LONG_QUEUE * os.cpu_count():
                 recorder.note("starved", last)
             last = record.now()
 

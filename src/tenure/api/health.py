@@ -69,6 +69,7 @@ def check(store: Store, queued: list[Count]) -> Health:
             f"Job {job} is stuck on {node.name}: it was told to stop, and has not." for job in node.stuck
         ]
         problems += [f"The {loop} loop of {node.name} has stalled." for loop in node.stalled]
+    problems += store.warnings()
     return Health(
         ok=not problems,
         problems=problems,

@@ -34,15 +34,16 @@ class Pool(Generic[C]):
         self._waiting = 0
         self._forking = 0
 
-    def take(self) -> C:
+    def take(self, urgently: Callable[[], C] | None = None) -> C:
+        """A caller that cannot wait brings its own way to connect, and may go over the pool's size."""
         with self._lock:
-            if not self._has_room() and not self._wait(self._has_room, self._timeout):
+            if not urgently and not self._has_room() and not self._wait(self._has_room, self._timeout):
                 raise StoreError(f"All {SIZE} database connections were busy for {self._timeout:g} s.")
             self._lent += 1
             if self._idle:
                 return self._idle.pop()
         try:
-            return self._connect()
+            return (urgently or self._connect)()
         except BaseException:
             self.give(None)
             raise

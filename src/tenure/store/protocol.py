@@ -292,6 +292,9 @@ class Store(Protocol):
     def purge(self, state: State, age: float, limit: int) -> int:
         """Delete at most `limit` jobs that ended in this state over `age` ago, and say how many."""
 
+    def warnings(self) -> list[str]:
+        """What in the database is getting in the work's way, a sentence each, for `app.health()`."""
+
     def listen(self, wake: Callable[[], None], stop: Event) -> None:
         """Until `stop` is set, call `wake` once listening has begun and whenever jobs may be ready.
 

@@ -31,6 +31,12 @@ class Lifetime:
         assert store.describe().strip()
         assert store.migration_script().strip()
 
+    def test_store_in_good_order_has_no_warnings(self, store: Store) -> None:
+        assert store.warnings() == []
+        add(store)
+        take(store)
+        assert store.warnings() == []
+
     def test_racing_migrators_apply_each_version_once(self, store: Store) -> None:
         applied = [version for versions in at_once(4, lambda _: store.migrate()) for version in versions]
         assert len(applied) == len(set(applied))

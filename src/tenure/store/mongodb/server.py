@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import TypeVar
 from urllib.parse import unquote
 
+import pymongo
 from pymongo import MongoClient, ReadPreference, WriteConcern, errors
 from pymongo.driver_info import DriverInfo
 from pymongo.read_concern import ReadConcern
@@ -24,6 +25,7 @@ DRIVER = "Tenure"
 MAJORITY = WriteConcern("majority")
 
 _UNAUTHORIZED = 13
+_FAREWELL = 0.5
 _NAME = re.compile(r"[^/]*//[^/?]*/([^?]+)")
 _REPLICA_SET = (
     "Tenure needs a replica set, and one node is enough: start mongod with `--replSet rs0`, "
@@ -51,7 +53,8 @@ class _Client:
             self._retired |= retire
             last = self._retired and not self._users
         if last:
-            self.db.client.close()
+            with pymongo.timeout(_FAREWELL):  # closing tells the server, which may be silent
+                self.db.client.close()
 
 
 class Server:
@@ -131,6 +134,9 @@ class Server:
         try:
             return context.run(work, client.db)
         except errors.PyMongoError as error:
+            # PyMongo drops only the connection that timed out. The idle ones are most likely silent too.
+            if isinstance(error, errors.NetworkTimeout) and self._clients.get(os.getpid()) is client:
+                self.close()
             raise self._translate(error, writes=writes) from None
         finally:
             context.run(client.leave)

@@ -9,6 +9,7 @@ from pymongo import UpdateMany, UpdateOne
 from pymongo.client_session import ClientSession
 from pymongo.read_concern import ReadConcern
 
+from tenure.errors import StoreError
 from tenure.model.job import FINAL, Job, State
 from tenure.store.mongodb import clock, documents, enqueue, exchange, heads, schema, writes
 from tenure.store.mongodb.callers import Callers
@@ -91,7 +92,14 @@ class MongoStore:
             held = set(leases) if matched == len(leases) else exchange.holding(db, leases)
             return [lease[0] for lease in leases if lease in held]
 
-        return self._run(lambda db: self._contention.repeatable(db, lambda: write(db))) if leases else []
+        def within(share: float) -> list[int]:
+            timeout = min(self._server.timeout, max(seconds * share, 1))
+            return self._run(lambda db: self._contention.repeatable(db, lambda: write(db), timeout))
+
+        try:
+            return within(1 / 10) if leases else []
+        except StoreError:  # if the connections were silent, they have now been replaced
+            return within(1)
 
     def append(self, entries: Sequence[tuple[int, Entry]], connection: object = None) -> list[bool]:
         if not entries:
@@ -195,6 +203,9 @@ class MongoStore:
             return len(ids)
 
         return self._transact(delete) if state in FINAL and limit > 0 else 0
+
+    def warnings(self) -> list[str]:
+        return []  # MongoDB ends old transactions itself
 
     def listen(self, wake: Callable[[], None], stop: Event) -> None:
         def watch(db: Db) -> None:

@@ -1,9 +1,10 @@
 """Connections to one PostgreSQL database, and its migrations."""
 
 import os
-import select
-import time
+import uuid
 from collections.abc import Callable, Sequence
+from contextlib import closing
+from functools import partial
 from pathlib import Path
 from threading import Event
 from typing import Any
@@ -15,13 +16,21 @@ from psycopg.conninfo import conninfo_to_dict
 from tenure.errors import CommitInDoubt, ConfigurationError, Conflict, SchemaError, StoreError
 from tenure.store import migrations
 from tenure.store.pool import Pool
+from tenure.store.postgres.session import Session
 from tenure.store.urls import redact, scrub
 
 _FOLDER = Path(__file__).parent
-_OLDEST_SERVER = 140000
 _MIGRATION_LOCK = int.from_bytes(b"tenure")
+_BEGIN_MIGRATION = f"""
+    begin isolation level read committed;
+    set local statement_timeout = 0; set local lock_timeout = 0;
+    set local idle_in_transaction_session_timeout = '10s';
+    select pg_advisory_xact_lock({_MIGRATION_LOCK})
+"""
+"""A role's limits must not fail those who wait for the lock, and a migrator that freezes must not keep it."""
+_CONNECT_TIMEOUT = 5.0
+_ECHO_TIMEOUT = 2.0
 _DEFAULTS = {
-    "connect_timeout": "5",
     "fallback_application_name": "tenure",
     "keepalives_idle": "30",
     "keepalives_interval": "10",
@@ -36,8 +45,6 @@ _CONFLICTS = {"23505", "40001", "40P01", "55P03"}
 """A duplicate key, a serialization failure, a deadlock, and a lock timeout."""
 _CONNECTION_LOST = ("08", "57P")
 _READ_ONLY = "25006"
-
-Connection = psycopg.Connection[Any]
 
 
 class Database:
@@ -76,8 +83,6 @@ class Database:
         if odd_port or "@" in str(given.get("host", "")).lstrip("@") + str(given.get("dbname", "")):
             raise ambiguous
         settings = _DEFAULTS | given | {"client_encoding": "utf8"}
-        if "PGCONNECT_TIMEOUT" in os.environ and "connect_timeout" not in given:
-            del settings["connect_timeout"]
         if "," in str(given.get("host")):
             settings.setdefault("target_session_attrs", "read-write")
         return settings
@@ -91,13 +96,13 @@ class Database:
     ) -> bytes | None:
         """Run one statement that gives one value, as its own transaction.
 
-        This goes straight to libpq: it is quicker, and it can give up on a server that has gone silent.
+        One with a `timeout` of its own is urgent: that also bounds connecting, and it waits for no other.
         """
         self.ready()
-        connection = self._take()
+        connection = self._take(timeout)
         kept = None
         try:
-            result = _execute(connection.pgconn, statement.encode(), values, timeout or self._timeout)
+            result = connection.request(statement.encode(), values, timeout or self._timeout)
             if result.status == pq.ExecStatus.TUPLES_OK:
                 kept = connection
                 return result.get_value(0, 0)
@@ -122,46 +127,43 @@ class Database:
                 connection.close()
             self._pool.give(kept)
 
-    def _take(self) -> Connection:
+    def _take(self, timeout: float = 0) -> Session:
         while True:
-            connection = self._pool.take()
+            connection = self._pool.take(partial(self._connect, timeout) if timeout else None)
             # An idle connection has something to read only if the server has ended it.
-            if not _wait(connection.pgconn.socket, 0):
+            if not connection.wait(0):
                 return connection
             connection.close()
             self._pool.give(None)
 
-    def _connect(self) -> Connection:
+    def _connect(self, timeout: float = 0) -> Session:
+        timeout, settings = timeout or self._timeout, self._settings
+        if "PGCONNECT_TIMEOUT" not in os.environ:
+            settings = {"connect_timeout": max(int(min(timeout, _CONNECT_TIMEOUT)), 2)} | settings
         try:
-            connection = psycopg.connect(autocommit=True, prepare_threshold=None, **self._settings)
-        except psycopg.Error as error:
+            return Session(settings, timeout)
+        except (psycopg.Error, OSError) as error:
             raise StoreError(f"Cannot connect to {redact(self.url)}: {scrub(str(error), self.url)}") from None
-        if connection.info.server_version < _OLDEST_SERVER:
-            connection.close()
-            raise ConfigurationError("Tenure needs PostgreSQL 14 or later.")
-        return connection
 
     def migrate(self, *, allowed: bool) -> list[int]:
         connection = self._take()
+        run = partial(connection.script, timeout=self._timeout)
         kept = None
         try:
-            versions = _pending(connection, allowed=allowed)
+            versions = _pending(run, allowed=allowed)
             if versions:
-                with connection.transaction():
-                    connection.execute("set transaction isolation level read committed")
-                    # A migrator that freezes must not keep the lock.
-                    connection.execute("set local idle_in_transaction_session_timeout = '10s'")
-                    connection.execute(f"select pg_advisory_xact_lock({_MIGRATION_LOCK})")
-                    versions = _pending(connection, allowed=True)
-                    for version in versions:
-                        connection.execute(script(version).encode())
+                run(_BEGIN_MIGRATION)
+                versions = _pending(run, allowed=True)
+                for version in versions:
+                    run(script(version))
+                run("commit")
             kept = connection
         except psycopg.errors.InsufficientPrivilege as error:
             raise SchemaError(
                 f"This role may not set up or use Tenure's schema: {error.diag.message_primary}. "
                 "An administrator can apply the output of `tenure migrate --sql`, and grant access to it."
             ) from None
-        except psycopg.Error as error:
+        except (psycopg.Error, OSError) as error:
             raise StoreError(f"Cannot set up {redact(self.url)}: {scrub(str(error), self.url)}") from None
         finally:
             if kept is None:
@@ -171,20 +173,28 @@ class Database:
         return versions
 
     def listen(self, wake: Callable[[], None], stop: Event) -> None:
-        connection = self._connect()
         try:
-            connection.execute("listen tenure")
-            wake()
-            while not stop.is_set():
-                if _wait(connection.pgconn.socket, 0.5):
-                    connection.pgconn.consume_input()
-                    while connection.pgconn.notifies():
-                        pass
+            with closing(self._connect()) as connection:
+                if not connection.pooled or self._hears(connection):
+                    connection.script("listen tenure")
                     wake()
+                    while not stop.is_set():
+                        if connection.notified(0.5):
+                            wake()
         except (psycopg.Error, OSError) as error:
             raise StoreError(f"Stopped listening for new jobs: {scrub(str(error), self.url)}") from None
-        finally:
-            connection.close()
+        stop.wait()
+
+    def _hears(self, connection: Session) -> bool:
+        """Whether a pooler passes notifications on. This tries a channel that is never used again.
+
+        In transaction mode LISTEN stays on a shared connection, whose other users would get every one.
+        """
+        channel = f"tenure_{uuid.uuid4().hex}"
+        connection.script(f"listen {channel}")
+        with closing(self._connect()) as other:
+            other.script(f"notify {channel}")
+        return connection.notified(_ECHO_TIMEOUT)
 
 
 def _for_libpq(option: str) -> str:
@@ -199,40 +209,13 @@ def script(version: int) -> str:
     return migrations.sql(_FOLDER, version)
 
 
-def _pending(connection: Connection, *, allowed: bool) -> list[int]:
+def _pending(run: Callable[[str], pq.abc.PGresult], *, allowed: bool) -> list[int]:
+    applied = []
     # Not to_regclass(), whose cache would miss a table that was made while this waited for the lock.
-    exists = connection.execute(
-        "select from pg_tables where schemaname = 'tenure' and tablename = 'migration'"
-    )
-    rows = "select version, oldest_code from tenure.migration"
-    return migrations.pending(connection.execute(rows).fetchall() if exists.rowcount else [], allowed=allowed)
-
-
-def _execute(
-    pgconn: pq.abc.PGconn, statement: bytes, values: Sequence[bytes | None], timeout: float
-) -> pq.abc.PGresult:
-    deadline = time.monotonic() + timeout
-
-    def wait(*, to_write: bool = False) -> None:
-        if not _wait(pgconn.socket, max(deadline - time.monotonic(), 0), to_write=to_write):
-            raise TimeoutError(f"no answer in {timeout:g} s")
-        pgconn.consume_input()
-
-    pgconn.send_query_params(statement, values)
-    while pgconn.flush():
-        wait(to_write=True)
-    results: list[pq.abc.PGresult] = []
-    while True:
-        while pgconn.is_busy():
-            wait()
-        if (result := pgconn.get_result()) is None:
-            return results[-1]  # if the commit failed, its error follows the rows
-        results.append(result)
-
-
-def _wait(socket: int, timeout: float, *, to_write: bool = False) -> bool:
-    if not hasattr(select, "poll"):
-        return any(select.select([socket], [socket] if to_write else [], [], timeout))
-    poll = select.poll()  # select() fails on a descriptor above 1023
-    poll.register(socket, select.POLLIN | (select.POLLOUT if to_write else 0))
-    return bool(poll.poll(timeout * 1000))
+    if run("select from pg_tables where schemaname = 'tenure' and tablename = 'migration'").ntuples:
+        rows = run("select version, oldest_code from tenure.migration")
+        applied = [
+            (int(rows.get_value(row, 0) or 0), int(rows.get_value(row, 1) or 0))
+            for row in range(rows.ntuples)
+        ]
+    return migrations.pending(applied, allowed=allowed)

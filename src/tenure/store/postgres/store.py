@@ -11,8 +11,9 @@ import msgspec
 from tenure.errors import Conflict
 from tenure.model.job import FINAL, Job, State
 from tenure.store import migrations, sql
-from tenure.store.postgres import callers
+from tenure.store.postgres import horizon
 from tenure.store.postgres.bookmark import Bookmark
+from tenure.store.postgres.callers import Callers
 from tenure.store.postgres.database import Database, script
 from tenure.store.protocol import (
     Batch,
@@ -57,6 +58,7 @@ class PostgresStore:
 
     def __init__(self, url: str, *, migrate: bool = True, timeout: float = 60.0) -> None:
         self._db = Database(url, migrate=migrate, timeout=timeout)
+        self._callers = Callers(self._db)
         self._timeout = timeout
         self._bookmark = Bookmark()
         self._notified_at = 0.0
@@ -178,6 +180,10 @@ class PostgresStore:
     def purge(self, state: State, age: float, limit: int) -> int:
         return int(self._call("purge", state.encode(), _json(age), _json(limit)))
 
+    def warnings(self) -> list[str]:
+        holders = self._rows(horizon.OLDEST, [], list[horizon.Holder], "query_by_index")
+        return [holder.warning() for holder in holders]
+
     def listen(self, wake: Callable[[], None], stop: Event) -> None:
         self._db.listen(wake, stop)
 
@@ -197,8 +203,7 @@ class PostgresStore:
         """Call one of the functions that a caller's own connection can carry. All take JSON and a flag."""
         if connection is None:
             return self._call(function, data, _json(flag), writes=True)
-        self._db.ready()
-        return callers.call(connection, function, data.decode(), flag)
+        return self._callers.call(connection, function, data, flag)
 
     def _rows(self, statement: str, values: Sequence[object], kind: type[T], via: str = "query") -> T:
         rows = f"select json_agg(found) from ({statement}) found"

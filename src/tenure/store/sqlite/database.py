@@ -10,7 +10,7 @@ from typing import TypeVar
 from urllib.parse import unquote
 
 from tenure.errors import ConfigurationError, Conflict, Locked, StoreError
-from tenure.store import migrations
+from tenure.store import callers, migrations
 from tenure.store.pool import Pool
 
 T = TypeVar("T")
@@ -51,7 +51,7 @@ class Database:
     def write(self, work: Work[T], connection: object = None) -> T:
         """Run `work` in a transaction of its own, or as part of the one on the caller's `connection`."""
         if connection is not None:
-            return self._join(work, connection)
+            return callers.with_sqlite(connection, lambda own: self._join(work, own))
         return self.read(lambda db: transaction(db, work))
 
     def migrate(self, *, allowed: bool) -> list[int]:
@@ -100,37 +100,31 @@ class Database:
                     ) from None
                 time.sleep(random.uniform(0, 0.001 if waited < 1 else 0.02))
 
-    def _join(self, work: Work[T], connection: object) -> T:
-        if not isinstance(connection, sqlite3.Connection):
-            raise ConfigurationError(
-                f"connection= must be a sqlite3.Connection for this app, not a {type(connection).__name__}."
-            )
-        db = connection.cursor()
-        db.row_factory = None
-        file = os.fsdecode(db.execute("pragma database_list").fetchall()[0][2])
+    def _require_same_file(self, file: str) -> None:
         if not file or Path(file).resolve() != self.path:
             raise ConfigurationError(
                 f"connection= is to {file or 'an in-memory database'}, not to {self.path}."
             )
+
+    def _join(self, work: Work[T], connection: sqlite3.Connection) -> T:
+        db = connection.cursor()
+        db.row_factory = None
+        self._require_same_file(os.fsdecode(db.execute("pragma database_list").fetchall()[0][2]))
         if not connection.in_transaction:
             if not self._checked:
                 self.migrate(allowed=self._may_migrate)
             if connection.isolation_level is None or getattr(connection, "autocommit", None) is True:
                 return transaction(db, work)
             db.execute("begin immediate")  # as sqlite3 would do before the caller's own first write
-        db.execute("savepoint tenure")
-        try:
+
+        def joined(db: sqlite3.Cursor) -> T:
+            _lock(db)
             # The caller may hold the write lock, so a first use migrates within their transaction.
             if not self._checked and _pending(db, allowed=self._may_migrate):
                 _migrate(db)
             return work(db)
-        except BaseException:
-            if connection.in_transaction:
-                db.execute("rollback to tenure")
-            raise
-        finally:
-            if connection.in_transaction:
-                db.execute("release tenure")
+
+        return transaction(db, joined)
 
 
 def snapshot(db: sqlite3.Cursor, work: Work[T]) -> T:
@@ -139,6 +133,8 @@ def snapshot(db: sqlite3.Cursor, work: Work[T]) -> T:
 
 
 def transaction(db: sqlite3.Cursor, work: Work[T], begin: str = "begin immediate") -> T:
+    if db.connection.in_transaction:
+        return _savepoint(db, work)
     try:
         db.execute(begin)
         result = work(db)
@@ -147,6 +143,28 @@ def transaction(db: sqlite3.Cursor, work: Work[T], begin: str = "begin immediate
         if db.connection.in_transaction:
             db.execute("rollback")
     return result
+
+
+def _savepoint(db: sqlite3.Cursor, work: Work[T]) -> T:
+    db.execute("savepoint tenure")
+    try:
+        return work(db)
+    except BaseException:
+        if db.connection.in_transaction:
+            db.execute("rollback to tenure")
+        raise
+    finally:
+        if db.connection.in_transaction:
+            db.execute("release tenure")
+
+
+def _lock(db: sqlite3.Cursor) -> None:
+    """Write before reading. SQLite waits for the write lock only in a transaction that has not read yet."""
+    try:
+        db.execute("delete from tenure_migration where 0")
+    except sqlite3.OperationalError as error:
+        if "no such table" not in str(error):
+            raise
 
 
 def script(version: int) -> str:

@@ -30,6 +30,7 @@ from tenure.store.sqlite.database import Database, path_of, script, snapshot, tr
 from tenure.store.sqlite.writes import IN_LIST, listed
 
 _WATCH_INTERVAL = 0.005
+_LARGE_LOG = 1_000_000_000
 _WHOLE, _LIGHT = ", ".join(sql.COLUMNS), ", ".join(sql.LIGHT_COLUMNS)
 _STATES = {state.value: state for state in State}
 _STATE_INDEXES = {State.QUEUED: "ready", State.RUNNING: "expiry", State.SUCCEEDED: "final"}
@@ -170,6 +171,18 @@ class SqliteStore:
         if not self._rows(statement, values):
             return 0
         return self._db.write(lambda db: writes.delete(db, [row[0] for row in db.execute(statement, values)]))
+
+    def warnings(self) -> list[str]:
+        log = Path(f"{self._db.path}-wal")
+        try:
+            size = log.stat().st_size
+        except OSError:
+            return []
+        if size < _LARGE_LOG:
+            return []
+        return [
+            f"{log} has grown to {size / 1e6:,.0f} MB. It cannot shrink while an old transaction is open."
+        ]
 
     def listen(self, wake: Callable[[], None], stop: Event) -> None:
         # Every commit touches the write-ahead log. Watching that takes no connection and no lock.

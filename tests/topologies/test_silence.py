@@ -1,0 +1,114 @@
+"""Connections that stay open and never answer, and a primary that takes no writes."""
+
+import contextlib
+from concurrent.futures import ThreadPoolExecutor
+
+import psycopg
+import pytest
+
+from rig.firewall import Firewall
+from tenure import StoreError
+from tenure.store import pool
+from tenure.store.conformance.arrange import add, at_once, every_job, ids, running
+
+LASTING = """
+    @app.task(concurrency_key="one")
+    def lasting() -> int:
+        emit("start")
+        events.wait("go", timeout=100)
+        return current().attempt
+"""
+
+
+@pytest.fixture
+def firewall(url):
+    with contextlib.closing(Firewall(url)) as firewall:
+        yield firewall
+
+
+@pytest.mark.backends("postgres", "mongodb")
+def test_heartbeat_gets_through_on_a_new_connection_before_the_lease_ends(
+    project, firewall, app, events, wait_until
+):
+    job = project.module(LASTING).lasting.enqueue()
+    project.worker("--lease", "10s", url=firewall.url)
+    events.wait("start")
+
+    def lease():
+        loaded = app.store.load([job.id], ())
+        return loaded.now, loaded.jobs[0].expires_at
+
+    firewall.forget()
+    ends_at = lease()[1]
+    wait_until(lambda: lease()[1] > ends_at, interval=0.1)
+    assert lease()[1] - 10 < ends_at
+    assert (job.get().state, job.get().attempt) == ("running", 1)
+
+
+@pytest.mark.backends("postgres", "mongodb")
+def test_one_failed_renewal_replaces_every_silent_connection(firewall, store_on):
+    store = store_on(firewall.url)
+    job = running(store)
+    at_once(8, lambda _: [store.now() for _ in range(10)])
+    firewall.forget()
+    with contextlib.suppress(StoreError):
+        store.renew([(job.id, job.token)], 4)
+    assert store.renew([(job.id, job.token)], 60) == [job.id]
+
+
+@pytest.mark.backends("postgres")
+def test_renewal_does_not_wait_for_a_pool_that_is_exhausted(url, store_on, admin, wait_until):
+    store = store_on(url)
+    job = running(store)
+    waiting = "select from pg_locks where relation = 'tenure.entry'::regclass and not granted"
+    with ThreadPoolExecutor(pool.SIZE) as threads, admin.transaction():
+        admin.execute("lock tenure.entry")
+        readers = [threads.submit(store.entries, [job.id]) for _ in range(pool.SIZE)]
+        wait_until(lambda: admin.execute(waiting).rowcount == pool.SIZE)
+        assert store.renew([(job.id, job.token)], 60) == [job.id]
+        assert not any(reader.done() for reader in readers)
+
+
+@pytest.mark.backends("postgres")
+def test_renewal_gives_up_on_a_silent_host_after_a_fifth_of_its_lease(firewall, store_on, monkeypatch):
+    store, connect, patience = store_on(firewall.url), psycopg.connect, []
+    job = running(store)
+    store.close()
+
+    def watched(**settings):
+        patience.append(settings["connect_timeout"])
+        return connect(**settings)
+
+    monkeypatch.setattr(psycopg, "connect", watched)
+    firewall.stall()
+    with pytest.raises(StoreError, match="timeout"):
+        store.renew([(job.id, job.token)], 10)
+    assert patience == [2]
+
+
+@pytest.mark.backends("postgres")
+@pytest.mark.parametrize("step", [b"current_setting", b"pg_tables", b"create table", b"commit\0"])
+def test_first_use_gives_up_at_whichever_step_the_connection_falls_silent(firewall, store_on, step):
+    store = store_on(firewall.url, timeout=1.5)
+    firewall.swallow(step)
+    with pytest.raises(StoreError, match=r"no answer in 1\.5 s"):
+        add(store)
+    firewall.drop()
+    store = store_on(firewall.url)
+    assert [add(store)] == ids(every_job(store))
+
+
+@pytest.mark.backends("mongodb")
+@pytest.mark.private_server
+def test_worker_waits_out_a_primary_that_has_stepped_down(project, server, events):
+    job = project.module(LASTING.replace('(concurrency_key="one")', "")).lasting.enqueue()
+    worker = project.worker("--lease", "10s")
+    events.wait("start")
+    with server.client() as client:
+        client.admin.command("replSetStepDown", 600, force=True, secondaryCatchUpPeriodSecs=0)
+        events.emit("go")
+        worker.wait_for_output("keeps trying")
+        client.admin.command("replSetFreeze", 0)
+    worker.wait_for_output("succeeded", timeout=60)
+    assert job.result(timeout=20) == 1
+    assert worker.stop() == 0
