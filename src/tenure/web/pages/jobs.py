@@ -46,7 +46,7 @@ class Tab(NamedTuple):
     tone: str
     href: str
     current: bool
-    count: str
+    total: str
     meaning: str
 
 

@@ -36,7 +36,7 @@ function inUse(region) {
   const selection = getSelection();
   return (
     (region.matches(":hover") && performance.now() - pointedAt < REFRESH_MS) ||
-    one(":checked:not(option), :active, :is(input, textarea):focus, [data-edited]", region) ||
+    one(":checked:not(option), :active, :is(input:not([type=checkbox]), textarea):focus, [data-edited]", region) ||
     all("pre", region).some((block) => block.scrollTop) ||
     (!selection.isCollapsed && selection.containsNode(region, true))
   );
