@@ -7,11 +7,13 @@ from tenure.api.ticks import TickReport
 from tenure.api.workers import WorkerSnapshot, live_workers
 from tenure.model.job import State
 from tenure.model.times import describe
+from tenure.rules import schedules
 from tenure.store.protocol import PAUSE, Count, Query, Store
 
 PAST_DUE = 300.0
 """A job is past due once it has been due for this long without starting."""
 TICK_GAP = 600.0
+_MOST_STOPPED = 100
 
 
 class Health(Struct, frozen=True):
@@ -28,6 +30,8 @@ class Health(Struct, frozen=True):
     """The number of jobs, outside paused queues. A long backlog is counted only up to a cap."""
     unserved_queues: list[str]
     unserved_tasks: list[str]
+    stopped_schedules: list[str]
+    """Those that were paused by their own failures, up to 100."""
 
 
 def check(store: Store, queued: list[Count]) -> Health:
@@ -69,6 +73,12 @@ def check(store: Store, queued: list[Count]) -> Health:
             f"Job {job} is stuck on {node.name}: it was told to stop, and has not." for job in node.stuck
         ]
         problems += [f"The {loop} loop of {node.name} has stalled." for loop in node.stalled]
+    stopped = schedules.stopped(store, _MOST_STOPPED)
+    if len(stopped) == 1:
+        problems.append(f"The schedule {stopped[0]!r} was stopped by its failures.")
+    elif stopped:
+        many = f"{len(stopped)}{' or more' * (len(stopped) == _MOST_STOPPED)}"
+        problems.append(f"{many} schedules were stopped by their failures, such as {stopped[0]!r}.")
     problems += store.warnings()
     return Health(
         ok=not problems,
@@ -81,6 +91,7 @@ def check(store: Store, queued: list[Count]) -> Health:
         past_due=past_due,
         unserved_queues=unserved_queues,
         unserved_tasks=unserved_tasks,
+        stopped_schedules=stopped,
     )
 
 

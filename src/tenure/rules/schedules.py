@@ -18,6 +18,7 @@ from tenure.store.protocol import RecordKey, Store
 SCHEDULE = "schedule"
 """Its record is due when its next slot is, or when it has changed."""
 CURSOR = "cursor"
+"""Its record is due while it is stopped, so that health finds those without reading the rest."""
 
 
 def records(names: Sequence[str]) -> list[RecordKey]:
@@ -34,8 +35,16 @@ def cursor_of(tx: Transaction, name: str, schedule: Schedule) -> Cursor:
 
 
 def save(tx: Transaction, name: str, schedule: Schedule, cursor: Cursor) -> None:
-    tx.put((CURSOR, name), cursor)
+    _put_cursor(tx, name, cursor)
     tx.put((SCHEDULE, name), schedule, cursor.next_slot(schedule))
+
+
+def _put_cursor(tx: Transaction, name: str, cursor: Cursor) -> None:
+    tx.put((CURSOR, name), cursor, 0.0 if cursor.stopped else None)
+
+
+def stopped(store: Store, limit: int) -> list[str]:
+    return sorted(record.name for record in store.records(CURSOR, within=0, limit=limit))
 
 
 def declared_by_live_nodes(store: Store) -> dict[str, Schedule]:
@@ -127,7 +136,7 @@ def count_runs(tx: Transaction, changed: Sequence[Job]) -> None:
         elif job.state is State.FAILED and schedule and not job.status.counted:
             job.status.counted = True  # an operator may retry it, and it may fail again
             _count_failure(tx, schedule, cursor)
-        tx.put((CURSOR, name), cursor)
+        _put_cursor(tx, name, cursor)
 
 
 def _count_failure(tx: Transaction, schedule: Schedule, cursor: Cursor) -> None:

@@ -53,6 +53,7 @@ class Cluster(Collector):
             ("past_due_jobs", health.past_due, "Jobs that have been due for over five minutes."),
             ("unserved_queues", len(health.unserved_queues), "Queues with jobs that no worker serves."),
             ("unserved_tasks", len(health.unserved_tasks), "Tasks with jobs that no worker knows."),
+            ("stopped_schedules", len(health.stopped_schedules), "Schedules stopped by their failures."),
             ("workers", len(nodes), "Live workers."),
             ("concurrency", sum(node.concurrency for node in nodes), "Jobs that they can run at once."),
         ):

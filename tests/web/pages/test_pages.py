@@ -20,7 +20,10 @@ def listed(page):
     return [int(box["value"]) for box in page.select("[name=id]")]
 
 
-def test_awkward_values_are_shown_exactly(url, shop, read):
+def test_awkward_values_are_shown_exactly(url, shop, read, monkeypatch):
+    # pytest's handlers would copy the lone surrogate into this test's report, which xdist cannot send.
+    monkeypatch.setattr(logging.root, "handlers", [])
+
     @shop.app.workflow
     def awkward(flow, numbers: list[int], text: str) -> list[int]:
         logging.getLogger("shop").warning("logged \0 and \ud800")
@@ -76,6 +79,25 @@ def test_the_overview_charts_what_ran_and_warns_of_what_did_not(shop, read):
         assert failures == "1 25.0% of 4 attempts"
     assert "1 job is past due" in words(page.select_one("#health"))
     assert listed(read(page.find("a", string="See the past-due jobs")["href"])) == [late.id]
+
+
+def test_the_banner_warns_of_a_stopped_schedule_until_it_is_resumed_or_deleted(url, shop, read):
+    schedules = shop.app.schedules
+    for name, patience in ("a", 1), ("b", 1), ("patient", 9):
+        schedules.put(name, shop.refuse.prepare(), every="1h", stop_after_failures=patience)
+        schedules.trigger(name)
+    schedules.pause("patient")
+    shop.app.tick()
+    schedules.edit("a", every="2h", stop_after_failures=1)
+
+    banner = read("/").select_one("#health")
+    assert "2 schedules were stopped by their failures" in words(banner)
+    stopped = read(banner.find("a", string="See the stopped schedules")["href"])
+    assert [words(link) for link in stopped.select("td a")] == ["a", "b"]
+    schedules.delete("b")
+    assert shop.app.health().problems == ["The schedule 'a' was stopped by its failures."]
+    schedules.resume("a")
+    assert "Healthy" in words(read("/").select_one("#health"))
 
 
 def test_a_count_that_stopped_at_the_cap_says_so(shop, read, monkeypatch):

@@ -14,7 +14,7 @@ from tenure.errors import ConfigurationError, InvalidValue, RunInProgress, Sched
 from tenure.model import times
 from tenure.model.calendar import next_runs, read_timing
 from tenure.web.access import Right
-from tenure.web.filters import read_number
+from tenure.web.filters import read_flag, read_number
 from tenure.web.pages.fields import TaskChoice, find_task, read_json, read_whole, task_choices
 from tenure.web.pages.rendering import done, page
 from tenure.web.routing import route
@@ -33,8 +33,10 @@ def schedules(visit: Visit) -> Response:
     search = visit.query.get("search", "").strip()
     start = read_number(visit.query.get("start") or "0", "start", 0, 10**9)
     found = [one for one in visit.app.schedules.list() if search.lower() in f"{one.name} {one.task}".lower()]
+    stopped = "true" if read_flag(visit.query.get("stopped") or "false", "stopped") else None
+    found = [one for one in found if one.stopped or not stopped]
     end = start + _PER_PAGE
-    values = {"search": search, "start": start, "later": end if end < len(found) else None}
+    values = {"search": search, "stopped": stopped, "start": start, "later": end < len(found) and end}
     return page(visit, "schedules.html", "schedules", schedules=visit.redact(found[start:end]), **values)
 
 
