@@ -127,6 +127,12 @@ def test_a_session_ends_when_it_expires_or_its_token_changes(site, monkeypatch):
     assert status(cookie) == 401
 
 
+def test_the_cookie_of_another_dashboard_on_the_same_host_locks_nobody_out(site):
+    ours, theirs = session("admin")["Cookie"], session("another token")["Cookie"]
+    for cookies in f"{ours}; {theirs}", f"{theirs}; {ours}":
+        assert TestClient(site).get("/api/jobs", headers={"Cookie": cookies}).status_code == 200
+
+
 def test_the_audit_trail_names_the_token_or_the_hosts_user(shop, api):
     async def authorize(request):
         return Grant(["Read", "manage"], name="support desk")

@@ -2,6 +2,7 @@
 
 import hmac
 import inspect
+import re
 import time
 from collections.abc import Awaitable, Callable, Iterable
 from enum import StrEnum
@@ -70,8 +71,10 @@ class Access:
         scheme, _, offered = request.headers.get("authorization", "").strip().partition(" ")
         if scheme.lower() == "bearer" and (found := self._find(offered.strip().encode("latin-1"))):
             return Caller(found[1], "bearer")
-        if grant := self._session(request.cookies.get(COOKIE, "")):
-            return Caller(grant, "session")
+        # Another dashboard on this host, on any port or under a shorter prefix, sends its cookie here too.
+        for cookie in re.findall(f"{COOKIE}=([^;]*)", ";".join(request.headers.getlist("cookie"))):
+            if grant := self._session(cookie):
+                return Caller(grant, "session")
         grant = await self._ask_host(request)
         return Caller(grant, "host") if grant else None
 
