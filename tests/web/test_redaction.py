@@ -1,3 +1,4 @@
+import json
 import re
 
 import pytest
@@ -59,3 +60,20 @@ def test_editing_a_schedule_keeps_the_secret_that_was_not_shown(shop, api):
     edited = api.get("/api/schedules/sync").json()["arguments"] | {"user": "new"}
     api.put("/api/schedules/sync", json={"task": "log_in", "arguments": edited, "every": "2h"})
     assert shop.app.schedules.get("sync").arguments == {"user": "new", "password": SECRET}
+
+
+def test_a_hidden_value_is_neither_handed_to_another_task_nor_saved_as_its_mask(shop, api):
+    @shop.app.task(name="tell")
+    def tell(user: str, password: str) -> str:
+        return password
+
+    shop.app.schedules.put("sync", shop.log_in.prepare("old", SECRET), every="1h")
+    before, shown = shop.app.schedules.list(), {"user": "old", "password": "[redacted]"}
+    form = {"editing": "yes", "name": "sync", "task": "tell", "when": "1h", "arguments": json.dumps(shown)}
+    for refused in (
+        api.put("/api/schedules/sync", json={"task": "tell", "arguments": shown, "every": "1h"}),
+        api.put("/api/schedules/copy", json={"task": "log_in", "arguments": shown, "every": "1h"}),
+        api.post("/schedule/edit", data=form),
+    ):
+        assert (refused.status_code, "Type each [redacted] again" in refused.text) == (400, True)
+    assert shop.app.schedules.list() == before

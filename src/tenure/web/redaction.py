@@ -21,6 +21,7 @@ SECRET_NAMES = (
 )
 """A name is secret if it contains one of these. Case and punctuation make no difference."""
 
+_ABSENT = object()
 _DEEPEST = 110
 _QUOTED_KEY = re.compile(r"""(?<= )(['"]).*\1""")
 
@@ -39,16 +40,22 @@ class Redactor:
         copy: T = self._hide(value, 0)
         return copy
 
-    def restore(self, edited: Any, stored: Any) -> Any:
-        """JSON data that was shown and then edited, with the stored value wherever it is still redacted."""
+    def restore(self, task: str, edited: Any, schedule: ScheduleSnapshot | None) -> Any:
+        """Arguments that were shown and then edited, with the stored value wherever one is still redacted."""
+        # Another task could show a hidden value in its result or its log.
+        return self._restore(edited, schedule.arguments if schedule and schedule.task == task else _ABSENT)
+
+    def _restore(self, edited: Any, stored: Any) -> Any:
         if isinstance(edited, dict) and isinstance(stored, dict):
-            return {name: self.restore(value, stored.get(name, value)) for name, value in edited.items()}
+            return {name: self._restore(value, stored.get(name, _ABSENT)) for name, value in edited.items()}
         if isinstance(edited, list) and isinstance(stored, list) and len(edited) == len(stored):
-            return list(map(self.restore, edited, stored))
-        if edited == REDACTED:
+            return list(map(self._restore, edited, stored))
+        if edited == REDACTED and stored is not _ABSENT:
             return stored
-        if isinstance(edited, list) and REDACTED in str(edited):
-            raise ConfigurationError(f"A list has changed its length, so type each {REDACTED} in it again.")
+        if repr(REDACTED) in repr(edited):
+            raise ConfigurationError(
+                f"A hidden value is kept only in the same place of the same task. Type each {REDACTED} again."
+            )
         return edited
 
     def explanation(self, job: JobSnapshot, sentence: str) -> str:

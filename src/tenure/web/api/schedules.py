@@ -53,10 +53,11 @@ def put_schedule(visit: Visit, body: NewSchedule) -> ScheduleChanged:
     """Make or replace a schedule. An argument that is sent back as "[redacted]" keeps its value."""
     app, name = visit.app, visit.path["name"]
     if REDACTED.encode() in encode_json(body.arguments):
+        stored = None
         with contextlib.suppress(ScheduleNotFound):
-            edited = read_body(visit, dict[str, Any])["arguments"]
-            restored = visit.redact.restore(edited, app.schedules.get(name).arguments)
-            body.arguments = {key: msgspec.Raw(encode_json(value)) for key, value in restored.items()}
+            stored = app.schedules.get(name)
+        restored = visit.redact.restore(body.task, read_body(visit, dict[str, Any])["arguments"], stored)
+        body.arguments = {key: msgspec.Raw(encode_json(value)) for key, value in restored.items()}
     options = given(body, "cron", "every", "tz", "missed", "overlap", "stop_after_failures")
     on_stop = body.on_stop.prepare(app) if body.on_stop else None
     app.schedules.put(name, body.prepare(app), on_stop=on_stop, **options)

@@ -135,9 +135,9 @@ def _changed_call(visit: Visit, stored: ScheduleSnapshot) -> Call[Any] | None:
     """None if the task and its arguments are as they were, so that the call keeps its other options."""
     name = visit.form.get("task", "")
     typed = read_json(visit.form.get("arguments", "").strip() or "{}", "The arguments")
-    if name != stored.task:  # a hidden value must not be handed to a task that could show it
-        return find_task(visit.app, name).prepare_json(msgspec.json.encode(typed))
-    arguments = msgspec.json.encode(visit.redact.restore(typed, stored.arguments))
+    arguments = msgspec.json.encode(visit.redact.restore(name, typed, stored))
+    if name != stored.task:
+        return find_task(visit.app, name).prepare_json(arguments)
     if arguments == msgspec.json.encode(stored.arguments):
         return None
     return find_task(visit.app, name).using(queue=stored.queue or "").prepare_json(arguments)
