@@ -1,5 +1,5 @@
 import schemathesis
-from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis import HealthCheck, Phase, given, settings, strategies
 from schemathesis import GenerationMode
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi.checks import response_schema_conformance, status_code_conformance
@@ -32,7 +32,7 @@ def test_generated_requests_find_no_server_error_and_no_undocumented_answer(
     for operation in (found.ok() for found in schema.get_all_operations()):
 
         @settings(max_examples=EXAMPLES, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
-        @given(operation.as_strategy(GenerationMode.POSITIVE))
+        @given(strategies.one_of(map(operation.as_strategy, GenerationMode)))
         def holds(case):
             case.call_and_validate(headers={"Authorization": "Bearer admin"}, checks=CHECKS)
 

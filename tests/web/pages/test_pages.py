@@ -3,6 +3,8 @@
 import logging
 import re
 from datetime import UTC, datetime, timedelta
+from itertools import pairwise
+from types import SimpleNamespace
 
 import pytest
 from starlette.testclient import TestClient
@@ -10,6 +12,7 @@ from starlette.testclient import TestClient
 from tenure import Permanent, current
 from tenure.api import census, search
 from tenure.web import dashboard
+from tenure.web.pages.job import _timeline
 
 
 def words(node):
@@ -146,6 +149,13 @@ def test_a_workflow_links_to_its_children_and_they_to_it(shop, read):
     child = read(steps.select_one("li a.failed")["href"])
     assert "Traceback (most recent call last)" in words(child)
     assert child.select_one(f"dd a[href='/jobs/{job.id}']")
+
+
+def test_a_wait_of_days_leaves_room_on_the_timeline_for_a_step_of_seconds():
+    at = [datetime(2030, 1, 1, tzinfo=UTC) + timedelta(seconds=n) for n in (0, 5, 7 * 86400)]
+    steps = [SimpleNamespace(started_at=start, finished_at=end) for start, end in pairwise(at)]
+    brief, long = _timeline(SimpleNamespace(finished_at=None), steps, at[-1])
+    assert 10 < brief.width == long.left < long.width
 
 
 def test_the_workers_page_shows_roles_and_load(shop, read, wait_until):

@@ -1,6 +1,8 @@
 """One job, with its steps if it is a workflow, and what can be done to it."""
 
+import math
 from datetime import datetime, timedelta
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 from starlette.responses import Response
@@ -116,14 +118,16 @@ def _show(visit: Visit, **values: Any) -> Response:
 
 def _timeline(job: JobSnapshot, steps: list[StepSnapshot], now: datetime) -> list[Row]:
     ends = [max(step.finished_at or job.finished_at or now, step.started_at) for step in steps]
-    start = min(step.started_at for step in steps)
-    percent = max(max(ends) - start, timedelta(milliseconds=1)) / 100
+    moments = sorted({*ends, *(step.started_at for step in steps)})
+    # On a straight scale, one wait of days would squeeze every other step into a dot.
+    stretches = (math.log1p((later - at).total_seconds()) for at, later in pairwise(moments))
+    place = dict(zip(moments, accumulate(stretches, initial=0.0), strict=True))
+    percent = (place[moments[-1]] or 1) / 100
     rows = []
     for step, end in zip(steps, ends, strict=True):
-        took = end - step.started_at
-        width = min(max(took / percent, 2), 100)  # so that the briefest step still shows
-        left = min((step.started_at - start) / percent, 100 - width)
-        rows.append(Row(step, took, round(left, 1), round(width, 1)))
+        width = max((place[end] - place[step.started_at]) / percent, 2)  # so that the briefest still shows
+        left = min(place[step.started_at] / percent, 100 - width)
+        rows.append(Row(step, end - step.started_at, round(left, 1), round(width, 1)))
     return rows
 
 

@@ -46,9 +46,9 @@ def resume(visit: Visit) -> Response:
 
 
 @route("POST", "/queues/run", Right.RUN)
-def run(visit: Visit) -> Response:
+async def run(visit: Visit) -> Response:
     name = text.queue_name(visit.form.get("name", ""))
-    report = visit.app.tick(queues=[name], budget=BUDGET, scheduling=False)
+    report = await visit.app.atick(queues=[name], budget=BUDGET, scheduling=False)
     if not report.ran:
         return done(visit, f"No job of {name} that this app knows could start now.", changed=False)
     outcome = f"Ran {counted(report.ran, 'job')}: {report.succeeded:,} succeeded, {report.failed:,} failed."
