@@ -5,7 +5,9 @@ from typing import Any, Generic, TypeVar
 import msgspec
 from msgspec import Struct
 
+from tenure.errors import TenureError
 from tenure.model.attempt import Ending, Note, Verdict
+from tenure.model.text import one_line, shown
 from tenure.store.protocol import Claimed, Done, Entry, Lease
 
 M = TypeVar("M")
@@ -73,6 +75,12 @@ ToRunner = Start | Stop | Recorded | WindDown | Judge | Close
 ToEngine = Ready | Report
 
 _encode = msgspec.msgpack.Encoder().encode
+_SHORT_ARRAY = range(0x91, 0xA0)
+"""The first byte of every message."""
+
+
+class Garbled(TenureError):
+    """Something else has written to the stream, so the rest of it cannot be trusted."""
 
 
 def frame(message: Message) -> bytes:
@@ -91,7 +99,13 @@ class Reader(Generic[M]):
         buffer = self._buffer
         buffer += data
         messages = []
-        while len(buffer) >= (end := 4 + int.from_bytes(buffer[:4])):
-            messages.append(self._decode(buffer[4:end]))
-            del buffer[:end]
+        try:
+            while len(buffer) >= (end := 4 + int.from_bytes(buffer[:4])):
+                messages.append(self._decode(buffer[4:end]))
+                del buffer[:end]
+        except (ValueError, RecursionError, msgspec.DecodeError) as error:
+            raise Garbled(f"A message is damaged: {one_line(error)}") from None
+        # Read as a length, stray bytes would have this wait for a message that never ends.
+        if len(buffer) > 4 and buffer[4] not in _SHORT_ARRAY:
+            raise Garbled(f"{shown(bytes(buffer[:40]))} is not the start of a message")
         return messages

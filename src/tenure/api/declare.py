@@ -68,7 +68,9 @@ def declare(
 
     def decorate(function: Callable[..., Any]) -> Task[..., Any]:
         if not callable(function) or isinstance(function, Task | type):
-            raise ConfigurationError(f"A task must be a function, not {function!r:.60}. Options go by name.")
+            raise ConfigurationError(
+                f"A task must be a function, not {text.shown(function)}. Options go by name."
+            )
         if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
             raise ConfigurationError(f"{function.__name__} is a generator, so calling it would run nothing.")
         named = options if options.name else updated(options, {"name": _default_name(function)}, ["name"])
@@ -114,7 +116,9 @@ def _require_no_arguments(declaration: Declaration) -> None:
 
 def _default_name(function: Callable[..., Any]) -> str:
     if not getattr(function, "__name__", "").isidentifier():
-        raise ConfigurationError(f"{function!r:.60} has no name of its own, so give the task one with name=.")
+        raise ConfigurationError(
+            f"{text.shown(function)} has no name of its own, so give the task one with name=."
+        )
     return f"{module_name(function.__module__)}.{function.__qualname__.replace('<locals>.', '')}"
 
 

@@ -10,7 +10,7 @@ from tenure.api.handle import job_id
 from tenure.api.health import PAST_DUE
 from tenure.errors import ConfigurationError, InvalidValue
 from tenure.model import text
-from tenure.model.codec import encode_json
+from tenure.model.codec import as_json_data, encode_json
 from tenure.model.job import Job, State, join_tags
 from tenure.model.times import Duration, seconds
 from tenure.store.protocol import Query, Store
@@ -48,17 +48,17 @@ class Selection:
         self.store = store
         self.query = query = Query()
         if ids is not None:
-            query.ids = sorted({job_id(one) for one in _each(ids)})
+            query.ids = sorted({job_id(one) for one in text.each(ids)})
             text.whole_number(len(query.ids), "The number of ids", 0, MOST_IDS)
         if "state" in values:
-            query.states = [read_state(one) for one in _each(values["state"])]
+            query.states = [read_state(one) for one in text.each(values["state"])]
         if "queue" in values:
-            query.queues = [text.queue_name(one) for one in _each(values["queue"])]
+            query.queues = [text.queue_name(one) for one in text.each(values["queue"])]
         if "task" in values:
-            query.tasks = [text.name(getattr(one, "name", one), "task") for one in _each(values["task"])]
+            query.tasks = [text.name(getattr(one, "name", one), "task") for one in text.each(values["task"])]
         if "reason" in values:
             query.reason = text.name(values["reason"], "reason").lower().replace("-", "_").replace(" ", "_")
-        query.tags_contain = [join_tags([text.name(one, "tag")]) for one in _each(values.get("tag", ()))]
+        query.tags_contain = [join_tags([text.name(one, "tag")]) for one in text.each(values.get("tag", ()))]
         if "older_than" in values:
             query.created_before = store.now() - seconds(values["older_than"], "older_than")
         if "newer_than" in values:
@@ -69,7 +69,9 @@ class Selection:
         self.signal = None if signal is None else text.name(getattr(signal, "name", signal), "waiting_for")
         if self.signal:
             self.only([State.WAITING])
-        if "search" in values and (words := text.storable(str(values["search"]).strip(), 1000)):
+        if not isinstance(search := values.get("search", ""), str):
+            search = str(as_json_data(search, "search="))  # such as a number or a UUID
+        if words := text.storable(search.strip(), 1000):
             query.args_contain.append(encode_json(words).decode()[1:-1])
         self.redact = values.get("redact") if query.args_contain else None
         self.inexact = bool(self.arguments or self.signal or self.redact)
@@ -126,22 +128,19 @@ class Selection:
 
 
 def read_state(value: object) -> State:
-    word = str(value).strip().lower()
+    word = value.strip().lower() if isinstance(value, str) else ""
     try:
         return State("cancelled" if word == "canceled" else word)
     except ValueError:
-        raise ConfigurationError(f"{value!r:.60} is not a state. There are: {', '.join(State)}.") from None
-
-
-def _each(value: Any) -> Iterable[Any]:
-    return value if isinstance(value, Iterable) and not isinstance(value, str | bytes) else [value]
+        raise ConfigurationError(
+            f"{text.shown(value)} is not a state. There are: {', '.join(State)}."
+        ) from None
 
 
 def _as_json(arguments: object) -> dict[str, Any]:
-    try:
-        return msgspec.json.decode(encode_json(arguments), type=dict[str, Any])
-    except (TypeError, ValueError, RecursionError, msgspec.MsgspecError) as error:
-        raise InvalidValue(f"arguments= must map argument names to values: {error}.") from None
+    if not isinstance(data := as_json_data(arguments, "arguments="), dict):
+        raise InvalidValue(f"arguments={text.shown(arguments)} must map argument names to values.")
+    return data
 
 
 def _piece(name: str, value: object) -> str:

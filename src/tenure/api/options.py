@@ -96,13 +96,13 @@ META = Codec(dict[str, Any], "meta")
 
 def flag(value: object, what: str) -> bool:
     if not isinstance(value, bool):
-        raise ConfigurationError(f"{what}={value!r:.60} must be True or False.")
+        raise ConfigurationError(f"{what}={text.shown(value)} must be True or False.")
     return value
 
 
 def _hook(value: object, what: str) -> object:
     if not hasattr(value, "as_hook"):
-        raise ConfigurationError(f"{what} must be a task, declared with @app.task, not {value!r:.60}.")
+        raise ConfigurationError(f"{what} must be a task, declared with @app.task, not {text.shown(value)}.")
     return value
 
 
@@ -116,7 +116,7 @@ def _backoff(value: Any, what: str) -> object:
         fits = False
     if not fits:
         raise ConfigurationError(
-            f"{what}={value!r:.60} must be a duration, an Exponential(...), "
+            f"{what}={text.shown(value)} must be a duration, an Exponential(...), "
             "or a plain function of two arguments, the attempt and the error."
         )
     return value
@@ -125,15 +125,14 @@ def _backoff(value: Any, what: str) -> object:
 def _key_rule(value: object, what: str) -> object:
     if not callable(value) and not (isinstance(value, str) and value):
         raise ConfigurationError(
-            f"{what}={value!r:.60} must be a format string over the arguments, such as 'user:{{user_id}}', "
-            "or a function of them."
+            f"{what}={text.shown(value)} must be a format string over the arguments, "
+            "such as 'user:{user_id}', or a function of them."
         )
     return value
 
 
 def _tags(value: Any, what: str) -> tuple[str, ...]:
-    several = isinstance(value, Iterable) and not isinstance(value, str)
-    tags = tuple(dict.fromkeys(text.name(tag, "tag") for tag in (value if several else [value])))
+    tags = tuple(dict.fromkeys(text.name(tag, "tag") for tag in text.each(value)))
     if len(tags) > MOST_TAGS:
         raise ConfigurationError(f"{what} has {len(tags)} tags, and the limit is {MOST_TAGS}.")
     return tags

@@ -46,5 +46,7 @@ def read_schedule(call: StoredCall, options: Mapping[str, Any]) -> Schedule:
 
 def stored_call(call: Any, what: str) -> StoredCall:
     if not hasattr(call, "template") or not hasattr(call, "args"):
-        raise ConfigurationError(f"{what} must be a call, made with task.prepare(...), not {call!r:.60}.")
+        raise ConfigurationError(
+            f"{what} must be a call, made with task.prepare(...), not {text.shown(call)}."
+        )
     return call.template, call.args

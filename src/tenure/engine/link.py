@@ -87,7 +87,11 @@ class Link:
             except OSError:
                 data = b""
             self.hung_up = not data
-            messages += self._reader.feed(data)
+            try:
+                messages += self._reader.feed(data)
+            except wire.Garbled as error:
+                self.hung_up = True
+                self.problem = f"Code in the handler process wrote to its link with the engine. {error}."
             if data and len(data) < _CHUNK:
                 break
         return messages

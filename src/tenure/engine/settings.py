@@ -106,18 +106,23 @@ def read_settings(options: WorkerOptions) -> Settings:
 
 
 def _queues(value: str | Iterable[str]) -> list[str] | None:
-    texts = [value] if isinstance(value, str) else list(value)
-    names = {text.queue_name(name) for one in texts for name in str(one).split(",") if name.strip()}
+    texts = list(text.each(value))
+    if not all(isinstance(one, str) for one in texts):
+        raise ConfigurationError(f"queues={text.shown(value)} must be a queue's name, or a list of names.")
+    names = {text.queue_name(name) for one in texts for name in one.split(",") if name.strip()}
     if texts and not names:
-        raise ConfigurationError(f"queues={value!r} names no queue. Leave it out to serve all of them.")
+        raise ConfigurationError(
+            f"queues={text.shown(value)} names no queue. Leave it out to serve all of them."
+        )
     return sorted(names) or None
 
 
 def _bytes(value: int | str) -> int:
-    match = re.fullmatch(r"([0-9]{1,15}(?:\.[0-9]+)?) *(?:([kmgt])(i?))?b?", str(value).strip().lower())
+    written = value.strip().lower() if isinstance(value, str) else text.shown(value)
+    match = re.fullmatch(r"([0-9]{1,15}(?:\.[0-9]+)?) *(?:([kmgt])(i?))?b?", written)
     size = match and float(match[1]) * (1024 if match[3] else 1000) ** " kmgt".index(match[2] or " ")
     if not size or size < 1_000_000:
         raise ConfigurationError(
-            f"max_memory={value!r} must be a size with its unit, such as '500MB' or '2GiB'."
+            f"max_memory={text.shown(value)} must be a size with its unit, such as '500MB' or '2GiB'."
         )
     return int(size)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from msgspec import Struct
 
 from tenure.errors import ConfigurationError
+from tenure.model.text import shown
 from tenure.model.times import Duration, seconds
 
 
@@ -25,9 +26,9 @@ class Exponential(Struct, frozen=True):
         seconds(self.base, "base")
         seconds(self.cap, "cap")
         if not (isinstance(self.factor, int | float) and 1 <= self.factor <= 1000):
-            raise ConfigurationError(f"factor={self.factor!r} must be a number from 1 to 1,000.")
+            raise ConfigurationError(f"factor={shown(self.factor)} must be a number from 1 to 1,000.")
         if not (isinstance(self.jitter, int | float) and 0 <= self.jitter <= 1):
-            raise ConfigurationError(f"jitter={self.jitter!r} must be a number from 0 to 1.")
+            raise ConfigurationError(f"jitter={shown(self.jitter)} must be a number from 0 to 1.")
 
 
 Backoff = Duration | Exponential | Callable[[int, BaseException], Duration]

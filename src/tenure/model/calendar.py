@@ -81,13 +81,17 @@ def read_timing(cron: str | None, every: Duration | None, tz: str | tzinfo | Non
     if (cron is None) == (every is None):
         raise ConfigurationError("A schedule needs either cron= or every=, and not both.")
     if every is None:
-        return Timing(read_cron(cron), str(zone(str(tz or "UTC"))))
+        return Timing(read_cron(cron), str(zone(_zone_name(tz))))
     if tz is not None:
         raise ConfigurationError("An interval is the same in every zone, so tz= goes only with cron=.")
     interval = times.seconds(every, "every")
     if interval < 0.1:
-        raise ConfigurationError(f"every={every!r} must be at least 100ms.")
+        raise ConfigurationError(f"every={text.shown(every)} must be at least 100ms.")
     return Timing(every=interval)
+
+
+def _zone_name(tz: object) -> str:
+    return str(tz or "UTC") if isinstance(tz, str | tzinfo | None) else text.shown(tz)
 
 
 def read_cron(value: object) -> str:
@@ -103,11 +107,12 @@ def read_cron(value: object) -> str:
     except (CronSimError, ValueError) as error:
         never = " (a day that none of its months has never comes)" if "day-of-month" in str(error) else ""
         raise ConfigurationError(
-            f"cron={value!r:.80} is not valid: {str(error).lower()}{never}. Give five fields (minute, hour, "
-            f"day, month, weekday), six with seconds first, or one of {', '.join(_NICKNAMES)}."
+            f"cron={text.shown(value)} is not valid: {text.one_line(error).lower()}{never}. "
+            "Give five fields (minute, hour, day, month, weekday), six with seconds first, "
+            f"or one of {', '.join(_NICKNAMES)}."
         ) from None
     except StopIteration:
-        raise ConfigurationError(f"cron={value!r:.80} never fires.") from None
+        raise ConfigurationError(f"cron={text.shown(value)} never fires.") from None
     return cron
 
 
@@ -128,7 +133,7 @@ def zone(name: str) -> tzinfo:
         return zoneinfo.ZoneInfo(known[wanted.lower()])
     close = [one for lower, one in known.items() if lower.endswith(f"/{wanted.lower()}")]
     hint = f"Did you mean {close[0]!r}?" if close else "Use a name such as 'Europe/Berlin' or 'UTC'."
-    raise ConfigurationError(f"tz={name!r:.60} is not a time zone. {hint}")
+    raise ConfigurationError(f"tz={text.shown(name)} is not a time zone. {hint}")
 
 
 def _cron_slots(cron: str, tz: tzinfo, after: float) -> Iterator[float]:

@@ -10,11 +10,14 @@ from typing import Any, Union, get_args, get_origin
 import msgspec
 
 from tenure.errors import ConfigurationError, InvalidValue
+from tenure.model.text import one_line, shown
 
 LARGEST = 1024 * 1024
 DEEPEST = 100
 
 _SIMPLE = (int, str, bool, NoneType)
+_SIZE_ADVICE = "and the size limit is 1 MiB. Store the data elsewhere and pass its id or path"
+_ROOMS = (4096, 128 * 1024, 2 * LARGEST)
 
 
 def _encode_other(value: Any) -> Any:
@@ -35,7 +38,21 @@ def _decode_other(kind: Any, value: Any) -> Any:
     raise TypeError(f"{_label(kind)} objects cannot be rebuilt from JSON")
 
 
-encode_json = msgspec.json.Encoder(enc_hook=_encode_other).encode
+_encoder = msgspec.json.Encoder(enc_hook=_encode_other)
+encode_json = _encoder.encode
+
+
+def _encode_within_reason(value: Any) -> bytes:
+    """A small value can hold one part many times over, and its JSON would then fill the memory."""
+    for room in _ROOMS:
+        buffer = bytearray(room)
+        try:
+            with memoryview(buffer):  # a buffer that is being viewed cannot grow
+                _encoder.encode_into(value, buffer)
+        except BufferError:
+            continue
+        return bytes(buffer)
+    raise OverflowError(f"it would take over {room:,} bytes, {_SIZE_ADVICE}")
 
 
 class Codec:
@@ -65,23 +82,25 @@ class Codec:
             )
 
     def encode(self, value: Any) -> bytes:
+        exact = type(value) in self.exact
         try:
-            data = encode_json(value)
+            data = encode_json(value) if exact else _encode_within_reason(value)
         except RecursionError:
             raise self._refusal(f"it contains itself, or is nested more than {DEEPEST} deep") from None
         except (TypeError, ValueError, OverflowError, msgspec.EncodeError) as error:
-            raise self._refusal(str(error)) from None
+            raise self._refusal(one_line(error)) from None
         if len(data) > LARGEST:
             raise too_large(self.what, len(data))
-        if type(value) not in self.exact:
+        if not exact:
             self._check(value, data)
         return data
 
     def decode(self, data: bytes | str | msgspec.Raw) -> Any:
         try:
             return self._decode(data)
-        except (ValueError, msgspec.DecodeError) as error:
-            raise InvalidValue(f"{self.what} is not a valid {_label(self._annotation)}: {error}") from None
+        except (ValueError, ArithmeticError, RecursionError, msgspec.DecodeError) as error:
+            label = _label(self._annotation)
+            raise InvalidValue(f"{self.what} is not a valid {label}: {one_line(error)}") from None
 
     def _check(self, value: Any, data: bytes) -> None:
         if data.count(b"[") + data.count(b"{") > DEEPEST and _too_deep(data):
@@ -100,7 +119,7 @@ class Codec:
         if _has_nan(value):
             raise self._refusal("JSON has no NaN or infinity")
         raise self._refusal(
-            f"this {type(value).__name__} would come back changed, as {back!r:.80}. "
+            f"this {type(value).__name__} would come back changed, as {shown(back)}. "
             "Annotate it with its exact type, or convert it first"
         )
 
@@ -109,10 +128,7 @@ class Codec:
 
 
 def too_large(what: str, size: int) -> InvalidValue:
-    return InvalidValue(
-        f"{what} would take {size:,} bytes, and the size limit is 1 MiB. "
-        "Store the data elsewhere and pass its id or path."
-    )
+    return InvalidValue(f"{what} would take {size:,} bytes, {_SIZE_ADVICE}.")
 
 
 def _pydantic_decoder(annotation: Any, problem: str) -> Callable[[Any], Any]:
@@ -195,8 +211,9 @@ def _has_nan(value: Any) -> bool:
 def as_json_data(value: object, what: str) -> Any:
     """For a receiver whose annotations are not known here: a UUID becomes text, a dataclass a dict."""
     try:
+        data = _encode_within_reason(value)
         if _has_nan(value):
             raise ValueError("JSON has no NaN or infinity")
-        return msgspec.json.decode(encode_json(value))
+        return msgspec.json.decode(data)
     except (TypeError, ValueError, OverflowError, RecursionError, msgspec.MsgspecError) as error:
-        raise InvalidValue(f"{what} cannot be stored: {error}.") from None
+        raise InvalidValue(f"{what} cannot be stored: {one_line(error)}.") from None

@@ -10,7 +10,7 @@ from typing import Any
 from msgspec import Struct
 
 from tenure.errors import ConfigurationError, InvalidValue
-from tenure.model.text import LONGEST_NAME, storable
+from tenure.model.text import LONGEST_NAME, one_line, shown, storable
 
 KeyRule = str | Callable[..., object]
 """A format string over the arguments, or a function of them."""
@@ -18,6 +18,7 @@ KeyRule = str | Callable[..., object]
 Maker = Callable[[Mapping[str, Any]], str | None]
 
 _NO_TEXT = object.__str__, object.__repr__
+_WIDE = re.compile(r"\d{4}")
 
 
 class Line(Struct, array_like=True, frozen=True):
@@ -58,7 +59,9 @@ def maker(rule: KeyRule, what: str, parameters: Collection[str]) -> Maker:
         try:
             made = make(arguments)
         except Exception as error:
-            raise InvalidValue(f"{what} could not be made: {type(error).__name__}: {error}") from error
+            raise InvalidValue(
+                f"{what} could not be made: {type(error).__name__}: {one_line(error)}"
+            ) from error
         kind: Any = type(made)
         if isinstance(made, set | frozenset) or (kind.__str__, kind.__repr__) == _NO_TEXT:
             raise InvalidValue(
@@ -86,15 +89,29 @@ def _formatter(
     try:
         unknown = sorted(fields(template) - set(parameters))
     except (ValueError, RecursionError) as error:
-        raise ConfigurationError(f"{what}={template!r:.80} is not a format string: {error}.") from None
+        raise ConfigurationError(
+            f"{what}={shown(template)} is not a format string: {one_line(error)}."
+        ) from None
     if unknown:
         raise ConfigurationError(
-            f"{what}={template!r:.80} uses {{{unknown[0]}}}, which is not an argument of the task. "
-            f"Its arguments are: {', '.join(parameters) or 'none'}."
+            f"{what}={shown(template)} uses {{{one_line(unknown[0], 80)}}}, which is not an argument "
+            f"of the task. Its arguments are: {', '.join(parameters) or 'none'}."
         )
-    if re.search(r":[^{}]*[0-9]{4}[^{}]*}", re.sub(r"(?s)(^|})[^{]*", r"\1", template)):
-        raise ConfigurationError(f"{what}={template!r:.80} pads a field to 1,000 characters or more.")
+    specs = [spec for _, _, spec, _ in string.Formatter().parse(template) if spec]
+    if any(map(_WIDE.search, specs)):
+        raise ConfigurationError(f"{what}={shown(template)} pads a field to 1,000 characters or more.")
+    if any("{" in spec for spec in specs):
+        return lambda arguments: _NarrowFormatter().vformat(template, (), arguments)
     return template.format_map
+
+
+class _NarrowFormatter(string.Formatter):
+    """For a template whose widths come from the arguments."""
+
+    def format_field(self, value: Any, format_spec: str) -> str:
+        if _WIDE.search(format_spec):
+            raise ValueError("it pads a field to 1,000 characters or more")
+        return format(value, format_spec)
 
 
 def _caller(

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from tenure.errors import ConfigurationError
 from tenure.model.keys import Line
+from tenure.model.text import shown
 from tenure.model.times import positive_seconds
 
 Rate = tuple[int, float]
@@ -21,7 +22,7 @@ def read_rate(value: object, what: str = "rate_limit") -> Rate:
     count = int(re.sub("[,_]", "", match[1])) if match else 0
     if not match or not 1 <= count <= 1_000_000_000:
         raise ConfigurationError(
-            f"{what}={value!r:.60} is not a rate. Give a whole number of starts and a period, "
+            f"{what}={shown(value)} is not a rate. Give a whole number of starts and a period, "
             "as in '100/m', '5/10s' or '1000 per hour'."
         )
     period = match[2] if match[2][0] in "0123456789." else f"1{match[2]}"

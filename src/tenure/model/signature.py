@@ -10,6 +10,7 @@ import msgspec
 
 from tenure.errors import InvalidValue
 from tenure.model.codec import LARGEST, Codec, encode_json, too_large
+from tenure.model.text import one_line, shown
 
 _split = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 _Kind = inspect.Parameter
@@ -81,7 +82,7 @@ class Signature:
         try:
             return self._signature.bind(*args, **kwargs).arguments
         except TypeError as error:
-            raise InvalidValue(f"{self._name}({', '.join(self.names)}): {error}.") from None
+            raise InvalidValue(f"{self._name}({', '.join(self.names)}): {one_line(error)}.") from None
 
     def with_defaults(self, named: dict[str, Any]) -> dict[str, Any]:
         bound = inspect.BoundArguments(self._signature, named)
@@ -98,9 +99,9 @@ class Signature:
         """Rebuild the positional and keyword arguments of a stored call."""
         stored = _split(text)
         if not self._fits(stored):
-            problems = [f"takes no argument {k!r}" for k in stored if k not in self._codecs]
+            problems = [f"takes no argument {shown(k)}" for k in stored if k not in self._codecs]
             problems += [f"needs the argument {k!r}" for k in sorted(self._required - stored.keys())]
-            raise InvalidValue(f"{self._name}({', '.join(self.names)}) {' and '.join(problems)}.")
+            raise InvalidValue(f"{self._name}({', '.join(self.names)}) {one_line(' and '.join(problems))}.")
         named = {k: self._codecs[k].decode(v) for k, v in stored.items()}
         if self._by_keyword:
             return (), named

@@ -1,7 +1,9 @@
 """What text every store can hold: names are checked, and free text is made safe."""
 
+import re
+import reprlib
 from collections.abc import Collection, Iterable, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from tenure.errors import ConfigurationError
 
@@ -10,12 +12,35 @@ Word = TypeVar("Word", bound=str)
 LONGEST_NAME = 200
 
 
+class _Brief(reprlib.Repr):
+    def __init__(self) -> None:
+        super().__init__()
+        self.maxlevel, self.maxstring, self.maxother = 3, 80, 80
+
+    def repr_int(self, x: int, level: int) -> str:
+        # Python refuses to print a number of thousands of digits.
+        return super().repr_int(x, level) if x.bit_length() < 1000 else f"<int of {x.bit_length():,} bits>"
+
+
+def shown(value: object) -> str:
+    """A value's `repr` for an error message. It is short, however large or deep the value is."""
+    return one_line(_Brief().repr(value), 100)
+
+
+def one_line(message: object, limit: int = 400) -> str:
+    """Text from elsewhere, such as a library's error, made fit to be part of an error message."""
+    text = str(message)
+    if len(text) > limit:
+        text = f"{text[: limit * 2 // 3]}...{text[-limit // 3 :]}"
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in re.sub(r"\s*\n\s*", " ", text))
+
+
 def name(value: object, what: str) -> str:
     """Check the name of a queue, task, tag or the like. Spaces around it are dropped."""
     text = str.strip(value) if isinstance(value, str) else ""
     if not text or len(text) > LONGEST_NAME or not text.isprintable():
         raise ConfigurationError(
-            f"{what}={value!r:.60} must be text of 1 to {LONGEST_NAME} printable characters."
+            f"{what}={shown(value)} must be text of 1 to {LONGEST_NAME} printable characters."
         )
     return text
 
@@ -27,9 +52,14 @@ def queue_name(value: object) -> str:
     return text
 
 
+def each(value: Any) -> Iterable[Any]:
+    """For an option that takes one value or several."""
+    return value if isinstance(value, Iterable) and not isinstance(value, str | bytes) else [value]
+
+
 def whole_number(value: object, what: str, least: int, most: int = 1_000_000_000) -> int:
     if not isinstance(value, int) or isinstance(value, bool) or not least <= value <= most:
-        raise ConfigurationError(f"{what}={value!r:.60} must be a whole number from {least:,} to {most:,}.")
+        raise ConfigurationError(f"{what}={shown(value)} must be a whole number from {least:,} to {most:,}.")
     return int(value)
 
 
@@ -47,11 +77,11 @@ def refuse_unknown(given: Iterable[str], allowed: Collection[str], what: str = "
 
             close = difflib.get_close_matches(str(name), allowed, n=1)
             hint = f"Did you mean {close[0]!r}?" if close else f"There are: {', '.join(sorted(allowed))}."
-            raise ConfigurationError(f"There is no {what} {name!r:.60} here. {hint}")
+            raise ConfigurationError(f"There is no {what} {shown(name)} here. {hint}")
 
 
 def choice(value: object, what: str, choices: Sequence[Word]) -> Word:
     for word in choices:
         if isinstance(value, str) and value.strip().lower() == word:
             return word
-    raise ConfigurationError(f"{what}={value!r:.60} must be one of: {', '.join(choices)}.")
+    raise ConfigurationError(f"{what}={shown(value)} must be one of: {', '.join(choices)}.")

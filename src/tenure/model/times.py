@@ -4,6 +4,7 @@ import re
 from datetime import UTC, datetime, timedelta
 
 from tenure.errors import ConfigurationError
+from tenure.model.text import shown
 
 Duration = float | timedelta | str
 
@@ -35,14 +36,14 @@ def seconds(value: Duration, what: str = "duration") -> float:
     else:
         raise _unreadable(value, what)
     if not 0 <= amount <= LONGEST:
-        raise ConfigurationError(f"{what}={value!r:.60} must be between zero and 100 years.")
+        raise ConfigurationError(f"{what}={shown(value)} must be between zero and 100 years.")
     return float(amount)
 
 
 def positive_seconds(value: Duration, what: str) -> float:
     amount = seconds(value, what)
     if amount < 0.001:
-        raise ConfigurationError(f"{what}={value!r} must be at least a millisecond.")
+        raise ConfigurationError(f"{what}={shown(value)} must be at least a millisecond.")
     return amount
 
 
@@ -64,7 +65,7 @@ def _parse(value: str, what: str) -> float:
 
 def _unreadable(value: object, what: str) -> ConfigurationError:
     return ConfigurationError(
-        f"{what}={value!r:.60} is not a duration. Give seconds, a timedelta, "
+        f"{what}={shown(value)} is not a duration. Give seconds, a timedelta, "
         "or text such as '90s', '1h30m' or '7 days'."
     )
 
@@ -76,15 +77,15 @@ def timestamp(value: datetime | str, what: str = "time") -> float:
         offset = datetime.utcoffset(read)
     except (ValueError, TypeError):
         raise ConfigurationError(
-            f"{what}={value!r:.60} is not a time. Give a datetime, or text such as '2030-01-31T09:00Z'."
+            f"{what}={shown(value)} is not a time. Give a datetime, or text such as '2030-01-31T09:00Z'."
         ) from None
     if offset is None:
         raise ConfigurationError(
-            f"{what}={str(value)!r} is naive: it has no time zone, so it could mean several moments. "
+            f"{what}={shown(str(value))} is naive: it has no time zone, so it could mean several moments. "
             "Add one, as in datetime.now(UTC) or '2030-01-31T09:00+01:00'."
         )
     if not 1970 <= read.year < 9999:
-        raise ConfigurationError(f"{what}={str(value)!r} must be between the years 1970 and 9998.")
+        raise ConfigurationError(f"{what}={shown(str(value))} must be between the years 1970 and 9998.")
     return read.timestamp()
 
 

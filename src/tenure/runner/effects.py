@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from tenure.api.context import Errors
 from tenure.errors import ConfigurationError, LeaseLost
 from tenure.model import keys
+from tenure.model.text import shown
 from tenure.rules import effects, receipts
 from tenure.rules.transact import transact
 from tenure.runner.failures import error_text
@@ -38,10 +39,12 @@ def once(
     blocking: bool,
 ) -> Program[Any]:
     if not isinstance(key, str) or not key:
-        raise ConfigurationError(f"The key of once() must be text, not {key!r:.60}.")
+        raise ConfigurationError(f"The key of once() must be text, not {shown(key)}.")
     kinds = harmless if isinstance(harmless, tuple) else (harmless,)
     if not all(isinstance(kind, type) and issubclass(kind, BaseException) for kind in kinds):
-        raise ConfigurationError(f"harmless={harmless!r:.60} must be an exception class, or a tuple of them.")
+        raise ConfigurationError(
+            f"harmless={shown(harmless)} must be an exception class, or a tuple of them."
+        )
     store, key, codec = current.runner.app.store, keys.short(key), result_codec(function)
     mine = effects.Effect((current.job.id, current.job.token), uuid.uuid4().hex)
     while True:

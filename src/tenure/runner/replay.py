@@ -160,7 +160,7 @@ class Replay:
     ) -> Program[list[Any]]:
         name, step, mark = self._reach(name, "children")
         if not isinstance(calls, Iterable):
-            raise WorkflowError(f"The step {name!r} needs a list of calls, not {calls!r:.60}.")
+            raise WorkflowError(f"The step {name!r} needs a list of calls, not {text.shown(calls)}.")
         calls = list(calls)
         if step.begun and len(step.begun.jobs) != len(calls):
             raise self._mismatch(name, f"it had {len(step.begun.jobs)} children, and now has {len(calls)}")

@@ -5,6 +5,7 @@ import re
 from urllib.parse import unquote
 
 from tenure.errors import ConfigurationError
+from tenure.model.text import one_line, shown
 from tenure.store.protocol import Store
 
 _BACKENDS = {
@@ -28,10 +29,14 @@ def parse(url: str) -> tuple[str, str]:
     """The backend that a URL names, and the URL as its driver wants it. This does not connect."""
     match = _URL.fullmatch(url.strip().strip("'\"")) if isinstance(url, str) else None
     if not match:
-        raise ConfigurationError(f"{redact(str(url))!r:.80} is not a database URL. Use one like {_EXAMPLES}.")
+        raise ConfigurationError(
+            f"{shown(redact(str(url)))} is not a database URL. Use one like {_EXAMPLES}."
+        )
+    if re.search(r"[\0\ud800-\udfff]", url):
+        raise ConfigurationError("The database URL has a NUL in it, or bytes that are not UTF-8.")
     scheme = match[1].lower()
     if scheme not in _BACKENDS:
-        raise ConfigurationError(f"Tenure cannot keep jobs in {scheme!r}. Use a URL like {_EXAMPLES}.")
+        raise ConfigurationError(f"Tenure cannot keep jobs in {shown(scheme)}. Use a URL like {_EXAMPLES}.")
     if _BACKENDS[scheme] == "mongodb":
         scheme = "mongodb+srv" if (match[2] or "").lower() == "+srv" else "mongodb"
         return "mongodb", f"{scheme}://{match[3]}"
@@ -69,4 +74,4 @@ def scrub(message: str, url: str) -> str:
     }
     for piece in sorted(filter(None, pieces), key=len, reverse=True):
         message = re.sub(rf"(?<![^\W_]){re.escape(piece)}(?![^\W_])", "***", message)
-    return " ".join(message.split())
+    return one_line(" ".join(message.split()), 1000)

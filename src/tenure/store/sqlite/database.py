@@ -10,6 +10,7 @@ from typing import TypeVar
 from urllib.parse import unquote
 
 from tenure.errors import ConfigurationError, Conflict, Locked, StoreError
+from tenure.model.text import one_line, shown
 from tenure.store import callers, migrations
 from tenure.store.pool import Pool
 
@@ -31,7 +32,10 @@ def path_of(url: str) -> Path:
             "Jobs in an in-memory SQLite database would be lost, and no worker process could see them. "
             "Name a file, as in 'sqlite:///jobs.db'."
         )
-    return Path(name).expanduser().resolve()
+    try:
+        return Path(name).expanduser().resolve()
+    except (ValueError, RuntimeError, OSError) as error:
+        raise ConfigurationError(f"The SQLite file cannot be {shown(name)}: {one_line(error)}") from None
 
 
 class Database:
