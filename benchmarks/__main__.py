@@ -21,7 +21,11 @@ from rig.servers import SERVERS
 def parse():
     parser = argparse.ArgumentParser(prog="python scripts/bench.py", description=__doc__)
     add = parser.add_argument
-    add("names", nargs="*", help="rows, parts of their names (sqlite, drain) or groups (peers, costs, flat)")
+    add(
+        "names",
+        nargs="*",
+        help="rows, parts of their names (sqlite, drain) or groups (peers, costs, ...)",
+    )
     add("--runs", type=int, default=3, help="runs of each side; quote no figure from fewer than 3 (default)")
     add("--only", choices=["tenure", "other"], type=str.lower, help="run one side, for tuning")
     add("--scale", type=float, default=1.0, help="multiply every number of jobs and samples")
@@ -91,7 +95,7 @@ def main():
         "machine": f"{platform.system()} {platform.machine()}",
         "cores": os.cpu_count(),
         "python": platform.python_version(),
-        **{package: version(package) for package in ("tenure", "pgqueuer", "procrastinate", "huey")},
+        **{package: version(package) for package in ("tenure", "pgqueuer", "procrastinate", "huey", "dbos")},
         "runs": options.runs,
         "scale": options.scale,
     }

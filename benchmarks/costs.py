@@ -6,8 +6,6 @@ import subprocess
 import sys
 import time
 
-import psutil
-
 from benchmarks.measures import drain_rate, settle
 from benchmarks.systems.tenure import Tenure
 from benchmarks.trial import Worker
@@ -43,13 +41,8 @@ def idle(trial, *, seconds, figure):
         queue.enqueue_each(1)
         worker.report()
         time.sleep(1)
-        processes = [psutil.Process(worker.pid), *worker.children()]
-        for process in processes:
-            process.cpu_percent()  # the next call gives the share since this one
-        time.sleep(trial.size(seconds))
-        if figure == "cpu":
-            return sum(process.cpu_percent() for process in processes)
-        return sum(process.memory_info().rss for process in processes) / 1e6
+        cpu = worker.cpu_over(trial.size(seconds))
+        return cpu if figure == "cpu" else worker.megabytes()
 
 
 IMPORT = """

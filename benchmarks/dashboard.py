@@ -1,6 +1,7 @@
 """The dashboard on a large store, and what watching it costs a drain."""
 
 import contextlib
+import json
 import os
 import subprocess
 import sys
@@ -28,17 +29,18 @@ PAGES = [
 
 
 @contextlib.contextmanager
-def serving(queue):
-    """Run `tenure dashboard`, and give a function that fetches a path from it."""
-    port, env = free_port(), {"TENURE_DATABASE_URL": queue.url, "TENURE_READ_TOKEN": "reader"}
+def serving(queue, warm=PAGES):
+    """Run `tenure dashboard`, and give a function that fetches a path from it, or posts JSON to one."""
+    port, env = free_port(), {"TENURE_DATABASE_URL": queue.url, "TENURE_ADMIN_TOKEN": "admin"}
+    headers = {"Authorization": "Bearer admin", "Content-Type": "application/json"}
     command = [*TENURE, "dashboard", "--app", f"{Tenure.__module__}:app", "--port", port]
 
-    def fetch(path):
+    def fetch(path, data=None):
         with contextlib.closing(HTTPConnection("127.0.0.1", port, timeout=60)) as connection:
-            connection.request("GET", path, headers={"Authorization": "Bearer reader"})
+            connection.request("POST" if data else "GET", path, data and json.dumps(data), headers)
             response = connection.getresponse()
             body = response.read()
-        if response.status != 200:
+        if response.status not in (200, 201):
             raise RuntimeError(f"{path} answered {response.status}: {body[:300]}")
 
     with (
@@ -46,7 +48,7 @@ def serving(queue):
         Process(command, Path(folder) / "log", cwd=ROOT, env=os.environ | env) as process,
     ):
         process.wait_for_output(" is at ")
-        for path in PAGES:  # connecting and compiling templates happen once
+        for path in warm:  # connecting and compiling templates happen once
             fetch(path)
         yield fetch
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from benchmarks import costs, dashboard, keys, schedules, workflows
+from benchmarks import costs, dashboard, edges, features, keys, managing, schedules, workflows
 from benchmarks.measures import drain, enqueue, pickup
 from benchmarks.systems.huey import Huey
 from benchmarks.systems.mongodb import Baseline
@@ -25,7 +25,7 @@ class Row:
     """Starts with the backend."""
     unit: str
     """More is better for a rate, which ends in "/s". For any other unit, less is."""
-    must: float
+    must: float | None
     aim: float | None
     tenure: Callable
     other: Callable | None = None
@@ -106,6 +106,39 @@ def of_the_dashboard(backend, jobs=200_000):
     yield Row(f"{backend}-dashboard-drain", "jobs/s", 0.9, 0.95, watched, clean, "unwatched", "flat")
 
 
+def tenfold(backend):
+    """Each at ten times its usual size, against the usual. Work that grew with the square would keep 0.1."""
+
+    def row(name, measure, usual, unit="jobs/s", /, **options):
+        large, small = (partial(measure, size=size, **options) for size in (10 * usual, usual))
+        return Row(f"{backend}-{name}", unit, 0.5, 0.8, large, small, f"at {usual:,}", "tenfold")
+
+    for name, calls in ("retries", 2), ("failures", 1), ("hooks", 2), ("unique", 1), ("rated", 1):
+        yield row(name, features.of_task, 1000, name=name, calls_each=calls)
+    yield row("bytes-1k", features.large_arguments, 1000, "MB/s", jobs=5000)
+    yield row("bytes-500k", features.large_arguments, 50_000, "MB/s", jobs=200)
+    yield row("pydantic", features.pydantic_arguments, 10, "models/s", jobs=2000)
+    yield row("queues", features.many_queues, 20, jobs=10_000)
+    yield row("tasks", features.many_tasks, 50, jobs=10_000)
+    yield row("results", features.results, 20, jobs=2000)
+    for action in ("cancel", "retry", "purge"):
+        yield row(f"{action}-all", managing.in_bulk, 10_000, action=action)
+
+
+def at_the_edges(backend):
+    def row(name, unit, measure, **options):
+        return Row(f"{backend}-{name}", unit, None, None, partial(measure, **options), group="edges")
+
+    yield row("result", "ms", edges.result, samples=100)
+    yield row("tick-start", "ms", edges.command, arguments=["tick"])
+    yield row("cli-enqueue", "ms", edges.command, arguments=["enqueue", "noop", "i=1"])
+    yield row("http-enqueue", "jobs/s", edges.http_enqueue, jobs=1000)
+    yield row("django-enqueue", "jobs/s", edges.django_enqueue, jobs=2000)
+    yield row("sqlalchemy-enqueue", "jobs/s", edges.sqlalchemy_enqueue, jobs=2000)
+    two, one = (partial(features.burning, processes=processes, jobs=400) for processes in (2, 1))
+    yield Row(f"{backend}-two-processes", "jobs/s", 1.5, 1.8, two, one, "one", "edges")
+
+
 DEF = {"task": "noop_def"}
 AWAITED = {"awaited": True}
 BACKENDS = ("postgres", "sqlite")
@@ -120,6 +153,7 @@ ROWS = [
     versus("postgres-enqueue-sync", PgQueuer, 1.3, 1.7, enqueue, jobs=3000),
     versus("postgres-enqueue-async", PgQueuer, 1, 1.7, enqueue, jobs=3000, ours=AWAITED),
     versus("postgres-pickup", PgQueuer, 1, 0.5, pickup, unit="ms", samples=60, idle=0.03),
+    versus("postgres-distant-100", PgQueuer, None, 2, edges.distant_drain, jobs=20_000, concurrency=100),
     over_keys(),
     versus("sqlite-drain-20", Huey, 4, 8, drain, jobs=10_000, concurrency=20),
     versus("sqlite-enqueue", Huey, 1, 1.4, enqueue, jobs=3000),
@@ -132,4 +166,6 @@ ROWS = [
     *(row for backend in BACKENDS for row in of_workflows(backend)),
     *(row for backend in BACKENDS for row in of_schedules(backend)),
     *(row for backend in BACKENDS for row in of_the_dashboard(backend)),
+    *(row for backend in (*BACKENDS, "mongodb") for row in tenfold(backend)),
+    *(row for backend in BACKENDS for row in at_the_edges(backend)),
 ]

@@ -3,8 +3,6 @@
 import time
 from datetime import UTC, datetime
 
-import psutil
-
 from benchmarks.measures import settle
 from benchmarks.systems.tenure import Tenure
 from benchmarks.trial import Worker
@@ -19,11 +17,7 @@ def idle_cpu(trial, *, schedules, seconds):
                 queue.enqueue_each(1)
                 worker.report()
                 time.sleep(1)
-                processes = [psutil.Process(worker.pid), *worker.children()]
-                for process in processes:
-                    process.cpu_percent()  # the next call gives the share since this one
-                time.sleep(trial.size(seconds))
-                used = sum(process.cpu_percent() for process in processes)
+                used = worker.cpu_over(trial.size(seconds))
                 queue.retire(worker)  # so that the next worker leads at once
             yield used
 

@@ -8,6 +8,8 @@ import tempfile
 import time
 from pathlib import Path
 
+import psutil
+
 from benchmarks import ROOT
 from benchmarks.meter import REPORT
 from rig.process import Process
@@ -52,6 +54,20 @@ class Worker(Process):
                 what = f"was silent for {timeout} s" if self.returncode is None else "exited"
                 raise RuntimeError(f"The worker {what}. Its last output:\n{self.output[-3000:]}")
         return REPORT.unpack(os.read(self.pipe, REPORT.size))
+
+    def processes(self):
+        return [psutil.Process(self.pid), *self.children()]
+
+    def cpu_over(self, seconds):
+        """Percent of a core, for all its processes."""
+        processes = self.processes()
+        for process in processes:
+            process.cpu_percent()  # the next call gives the share since this one
+        time.sleep(seconds)
+        return sum(process.cpu_percent() for process in processes)
+
+    def megabytes(self):
+        return sum(process.memory_info().rss for process in self.processes()) / 1e6
 
     def __exit__(self, *error):
         self.close()

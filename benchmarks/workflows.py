@@ -4,8 +4,6 @@ import subprocess
 import sys
 import time
 
-import psutil
-
 from benchmarks import ROOT
 from benchmarks.measures import drain_rate, settle
 from benchmarks.meter import hit
@@ -111,12 +109,4 @@ def beside_suspended(trial, *, suspended, figure):
             resume()  # the worker is now up
             while True:
                 time.sleep(1)
-                yield resume() if figure == "resume" else idle_cpu(worker, trial.size(6))
-
-
-def idle_cpu(worker, seconds):
-    processes = [psutil.Process(worker.pid), *worker.children()]
-    for process in processes:
-        process.cpu_percent()  # the next call gives the share since this one
-    time.sleep(seconds)
-    return sum(process.cpu_percent() for process in processes)
+                yield resume() if figure == "resume" else worker.cpu_over(trial.size(6))
