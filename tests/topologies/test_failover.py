@@ -23,8 +23,14 @@ def test_enqueue_that_its_standby_never_confirmed_is_in_doubt(store_on, wait_unt
         store = store_on(pair.url)
         add(store)
         pair.standby.process.signal_all(signal.SIGKILL)
-        for ending in ("pg_cancel_backend", "pg_terminate_backend"):
-            enqueue = thread.submit(add, store_on(pair.primary.url("jobs"), timeout=20))
+        url = pair.primary.url("jobs")
+        quiet = f"{url}?options=-cclient_min_messages%3Derror"  # the server's only word of it is a warning
+        for ending, through in (
+            ("pg_cancel_backend", url),
+            ("pg_cancel_backend", quiet),
+            ("pg_terminate_backend", url),
+        ):
+            enqueue = thread.submit(add, store_on(through, timeout=20))
             waiter = f"""
                 select {ending}(pid) from pg_stat_activity where wait_event = 'SyncRep' and datname = 'jobs'
                 and application_name = 'tenure'

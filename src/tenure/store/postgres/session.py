@@ -22,6 +22,8 @@ _CORRECTIONS = """
         case when current_setting('default_transaction_isolation') <> 'read committed'
              then 'set transaction isolation level read committed;' end,
         case when current_setting('synchronous_commit') = 'off' then 'set local synchronous_commit = on;' end,
+        case when current_setting('client_min_messages') = 'error'
+             then 'set local client_min_messages = warning;' end,
         case when current_setting('extra_float_digits')::int < 1 then 'set local extra_float_digits = 1;' end
     ), pg_backend_pid()
 """
