@@ -127,10 +127,14 @@ def _stall(fault, node, pid):
 
 def _crash(fault, cluster, pid):
     if cluster.url.startswith("sqlite"):  # its only server is the processes that have the file open
-        for node in cluster.nodes:
-            with node.lock:
+        with contextlib.ExitStack() as held:  # or the first would be back before the last had gone
+            for node in cluster.nodes:
+                held.enter_context(node.lock)
+            for node in cluster.nodes:
                 cluster.recorder.note("doomed", node.process.pid)
                 node.process.signal_all(signal.SIGKILL)
+            for node in cluster.nodes:
+                node.process.wait()
     else:
         cluster.server.crash()
         cluster.server.start()

@@ -1,6 +1,7 @@
 """One run on one database: start the load, inject the faults, let everything end, and check."""
 
 import contextlib
+import math
 import os
 import threading
 import time
@@ -63,7 +64,7 @@ def run(backend, server, settings, folder):
                 _torment(
                     cluster, faults.plan(settings.seed, backend, settings.faults, settings.only), settings
                 )
-                _settle(cluster, app)
+                _settle(cluster, app, 3 * LEASE if settings.sabotage else _PATIENCE)
             except Stuck as stuck:
                 recorder.note("stuck", str(stuck))
         history = History(record.read(recorder.path))
@@ -83,15 +84,15 @@ def _stored_jobs(store):
         after = page[-1].id
 
 
-def _wait(cluster, what, done, progress=lambda: None):
+def _wait(cluster, what, done, progress=lambda: None, patience=_PATIENCE):
     last, since = None, time.monotonic()
     while not done():
         for node in cluster.nodes:
             node.revive()
         if (mark := progress()) != last:
             last, since = mark, time.monotonic()
-        if time.monotonic() - since > _PATIENCE:
-            raise Stuck(f"Waited {_PATIENCE} s for {what}, with no progress.")
+        if time.monotonic() - since > patience:
+            raise Stuck(f"Waited {patience:g} s for {what}, with no progress.")
         time.sleep(0.05)
 
 
@@ -135,17 +136,22 @@ def _seize(target, cluster):
     return False
 
 
-def _settle(cluster, app):
-    def unfinished():
+def _settle(cluster, app, patience):
+    fewest = math.inf
+
+    def progress():
+        """A job that runs again and again changes the counts, and still gets nowhere."""
+        nonlocal fewest
         time.sleep(0.1)
-        return app.jobs.counts(state=UNFINISHED)
+        fewest = min(fewest, sum(app.jobs.counts(state=UNFINISHED).values()))
+        return fewest
 
     producers, cluster.producers = cluster.producers, []
     for producer in producers:
         producer.process.terminate()
     _wait(cluster, "the producers to end", lambda: all(p.process.poll() is not None for p in producers))
     app.schedules.pause("scheduled")
-    _wait(cluster, "the last jobs", lambda: not any(unfinished().values()), unfinished)
+    _wait(cluster, "the last jobs", lambda: not fewest, progress, patience)
 
 
 @contextlib.contextmanager
