@@ -104,6 +104,14 @@ def test_advance_passes_sleeps_timeouts_rate_limits_and_slots(jobs):
     assert job.result(0) == 7
 
 
+def test_a_slot_that_passes_by_itself_adds_no_job_to_a_test(jobs, wait_until):
+    jobs.app.task(name="often", every="1s")(lambda: None)
+    jobs.drain()
+    began = jobs.now
+    wait_until(lambda: (jobs.now - began).total_seconds() > 1)
+    assert jobs.drain() == 0
+
+
 def test_an_async_test_drains_on_its_own_loop_within_the_lifespan():
     async def lifespan():
         yield "a client"
@@ -141,6 +149,17 @@ def test_the_users_own_sqlite_file_carries_their_transactions(tmp_path):
             kept = note.using(connection=connection).enqueue()
             connection.commit()
         assert [job.id for job in jobs.enqueued()] == [kept.id]
+
+
+@pytest.mark.backends("postgres", "mongodb")
+def test_jobs_can_be_drained_on_a_server_whose_clock_stays_as_it_is(url):
+    with isolated(url=url) as jobs:
+        child = jobs.app.task(name="child", concurrency_key="one")(lambda: 7)
+        parent = jobs.app.workflow(name="parent")(lambda flow: flow.call("child", child.prepare()))
+        job = parent.enqueue()
+        assert (jobs.drain(raise_errors=True), job.result(0)) == (3, 7)
+        with pytest.raises(ConfigurationError, match="cannot be moved"):
+            jobs.advance("1d")
 
 
 def test_the_plugin_isolates_the_configured_app_for_each_test(tmp_path):

@@ -1,4 +1,4 @@
-"""An app on a throwaway SQLite file, whose jobs run when the test says so."""
+"""An app on a throwaway database, whose jobs run when the test says so."""
 
 import asyncio
 import contextlib
@@ -20,6 +20,7 @@ from tenure.model.job import UNFINISHED, State
 from tenure.rules import attempts, children, expiry, gates, schedules, workflows
 from tenure.rules.backlog import Backlog, due_records, expiring_jobs
 from tenure.rules.transact import transact
+from tenure.store import urls
 from tenure.store.protocol import Claim, Claimed
 from tenure.store.sqlite import SqliteStore
 from tenure.testing.inline import Inline
@@ -43,25 +44,25 @@ class _MovableStore(SqliteStore):
 def isolated(app: App | None = None, *, url: str | None = None) -> Iterator["Harness"]:
     """Point an app, or a new one, at an empty SQLite file for as long as this lasts.
 
-    To test enqueues in your own transactions, give the `url` of the SQLite file that those use.
+    To test enqueues in your own transactions, give the `url` of the test database that those use.
     """
-    if url is not None and not url.strip().lower().startswith("sqlite"):
-        raise ConfigurationError(
-            "An isolated app is on SQLite. To test on a server, use app.tick() or a Worker."
-        )
     app = app or App()
     with tempfile.TemporaryDirectory(prefix="tenure-test-") as folder:
-        store = _MovableStore(url or f"sqlite:///{quote(str(Path(folder, 'jobs.db')))}")
+        place = f"sqlite:///{quote(str(Path(folder, 'jobs.db')))}" if url is None else url
+        backend, plain = urls.parse(place)
+        store = _MovableStore(plain) if backend == "sqlite" else urls.open_store(place)
         with contextlib.closing(store), app.using_store(store, ambient=url is not None):
-            yield Harness(app, store)
+            yield Harness(app)
 
 
 class Harness:
     """The rules and the store are the real ones. Only the worker's processes and threads are left out."""
 
-    def __init__(self, app: App, store: _MovableStore) -> None:
+    def __init__(self, app: App) -> None:
         self.app = app
-        self._store = store
+        self._store = app.store
+        self._has_moved = False
+        """No slot fires before then, or a test that ran across one by chance would have a job too many."""
         self._catch_up()
 
     @property
@@ -75,6 +76,11 @@ class Harness:
 
     def advance(self, duration: times.Duration) -> None:
         """Move the clock. What falls due is queued, and runs at the next `drain`."""
+        if not isinstance(self._store, _MovableStore):
+            raise ConfigurationError(
+                "This database's clock cannot be moved. Use `with tenure.testing.isolated(app) as jobs`."
+            )
+        self._has_moved = True
         self._catch_up()  # so that schedules declared since count from before the move
         self._store.offset += times.seconds(duration)
         self._catch_up()
@@ -102,13 +108,13 @@ class Harness:
         store, declared = self._store, self.app.schedules.declared()
         transact(store, lambda tx: schedules.declare(tx, declared))
         backlogs: list[Backlog[Any, Any]] = [
-            Backlog(
-                store, due_records(store, schedules.SCHEDULE), partial(schedules.fire, declared=declared)
-            ),
             Backlog(store, expiring_jobs(store, expiry.TIMED), expiry.advance),
             Backlog(store, due_records(store, gates.RATE), gates.reopen_rates),
             Backlog(store, due_records(store, workflows.ORPHANS), children.cancel_orphans),
         ]
+        if self._has_moved:
+            fire = partial(schedules.fire, declared=declared)
+            backlogs.insert(0, Backlog(store, due_records(store, schedules.SCHEDULE), fire))
         return any([backlog.clear() for backlog in backlogs])  # noqa: C419
 
     def _due(self, limit: int) -> Iterator[Claimed]:

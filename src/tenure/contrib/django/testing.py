@@ -2,15 +2,7 @@
 
 from tenure.contrib.django import app
 from tenure.errors import ConfigurationError
-from tenure.model.times import Duration
 from tenure.testing import Harness
-
-
-class _OnTestDatabase(Harness):
-    def advance(self, duration: Duration) -> None:
-        raise ConfigurationError(
-            "The test database's clock cannot be moved. Use `with tenure.testing.isolated(app) as jobs`."
-        )
 
 
 def harness() -> Harness:
@@ -20,4 +12,4 @@ def harness() -> Harness:
             "The app is not on a test database. Use a TestCase that may query the app's database, or else "
             "`with tenure.testing.isolated(app) as jobs`."
         )
-    return _OnTestDatabase(app, app.store)  # type: ignore[arg-type]
+    return Harness(app)
