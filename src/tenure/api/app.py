@@ -32,7 +32,7 @@ from tenure.api.workers import Workers
 from tenure.errors import ConfigurationError
 from tenure.model.codec import Codec
 from tenure.model.job import State
-from tenure.model.text import refuse_unknown, storable, whole_number
+from tenure.model.text import refuse_unknown, shown, storable, whole_number
 from tenure.model.times import Duration, seconds
 from tenure.rules import audit, expiry, retention
 from tenure.rules.backlog import Backlog, expiring_jobs
@@ -74,14 +74,14 @@ class App:
     ) -> None:
         for name, function in ("lifespan", lifespan), ("connection", connection):
             if function is not None and not callable(function):
-                raise ConfigurationError(f"App({name}=...) must be a function, not {function!r:.60}.")
+                raise ConfigurationError(f"App({name}=...) must be a function, not {shown(function)}.")
         if inspect.iscoroutinefunction(connection):
             raise ConfigurationError("App(connection=...) must be a plain `def` that returns the connection.")
         if store is not None:
             _check_store(store, url)
         if not isinstance(retention, Mapping | None):
             raise ConfigurationError(
-                f"retention={retention!r:.60} must map states to ages, as in {{'failed': '90d'}}."
+                f"retention={shown(retention)} must map states to ages, as in {{'failed': '90d'}}."
             )
         refuse_unknown(retention or {}, RETENTION, "retention for")
         ages = {**RETENTION, **(retention or {})}
@@ -91,6 +91,8 @@ class App:
         self.tasks: dict[str, Task[..., Any]] = {}
         self.middlewares: list[Callable[[Context], contextlib.AbstractContextManager[None]]] = []
         self.step_middlewares: list[Callable[[Context, str], contextlib.AbstractContextManager[None]]] = []
+        self.around_thread: Callable[[], contextlib.AbstractContextManager[None]] = contextlib.nullcontext
+        """Entered on the thread to which an async handler gives a sync step or effect."""
         self.enqueue_hooks: list[Callable[[Call[Any]], object]] = []
         self.jobs = Jobs(self)
         self.activity = Activity(self)
@@ -127,9 +129,11 @@ class App:
         for source in sources:
             module = importlib.import_module(source) if isinstance(source, str) else source
             if not isinstance(module, ModuleType | Task | type):
-                raise ConfigurationError(f"include takes modules, their names, or tasks, not {source!r:.60}.")
+                raise ConfigurationError(
+                    f"include takes modules, their names, or tasks, not {shown(source)}."
+                )
             for found in [module] if isinstance(module, Task) else list(vars(module).values()):
-                if isinstance(found, Task):
+                if issubclass(type(found), Task):  # `isinstance` would evaluate a lazy object
                     self._register(found)
 
     def remote(self, name: str, *, workflow: bool = False) -> RemoteTask:

@@ -21,10 +21,12 @@ from tenure.api.task import Task
 from tenure.errors import ConfigurationError, StoreError
 from tenure.model.codec import Codec
 from tenure.model.job import Wait
+from tenure.model.text import shown
 from tenure.runner.logs import log
 from tenure.store.protocol import Entry
 
 if TYPE_CHECKING:
+    from tenure.api.app import App
     from tenure.runner.current import Current
 
 T = TypeVar("T")
@@ -125,7 +127,8 @@ async def run_async(current: Current, program: Program[T], wait: Callable[[Wait]
             elif is_async(need.function):
                 answer = await need.function(*need.args, **need.kwargs)
             else:
-                answer, raised = await to_the_end(asyncio.ensure_future(runner.threads.call(_caught, need)))
+                calling = runner.threads.call(_caught, need, runner.app)
+                answer, raised = await to_the_end(asyncio.ensure_future(calling))
                 if raised is not None:
                     raise raised
                 if inspect.iscoroutine(answer) and cancelled:
@@ -138,10 +141,11 @@ async def run_async(current: Current, program: Program[T], wait: Callable[[Wait]
             resume, answer = program.throw, _throwable(error)
 
 
-def _caught(invoke: Invoke) -> tuple[Any, BaseException | None]:
+def _caught(invoke: Invoke, app: App) -> tuple[Any, BaseException | None]:
     """A future cannot carry every exception: StopIteration would leave it pending for ever."""
     try:
-        return invoke.function(*invoke.args, **invoke.kwargs), None
+        with app.around_thread():
+            return invoke.function(*invoke.args, **invoke.kwargs), None
     except BaseException as error:
         return None, error
 
@@ -188,7 +192,7 @@ def result_codec(function: Callable[..., Any]) -> Codec:
         return function.declaration.signature.result
     if not callable(function):
         raise ConfigurationError(
-            f"Expected a function, not {function!r:.60}. Pass it and its arguments apart."
+            f"Expected a function, not {shown(function)}. Pass it and its arguments apart."
         )
     inner = inspect.unwrap(_innermost(function))
     if isinstance(inner, type):

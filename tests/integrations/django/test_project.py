@@ -7,12 +7,24 @@ import pytest
 
 pytestmark = [pytest.mark.backends("sqlite", "postgres"), pytest.mark.timeout(300)]
 
+ASKERS = ["backend_pid_in_an_async_step", "backend_pid", "backend_pid_async", "backend_pid_in_a_step"]
+
+
+def asker(app, name):
+    """A task that returns the server's id for the connection that it used."""
+    return app.remote(f"shop.tasks.{name}", workflow=name.endswith("step")).using(retries=0)
+
 
 @pytest.mark.parametrize("django", ["5.2", "6"])
 def test_the_projects_tests_pass_and_leave_the_real_database_alone(site, app, django):
     output = site.manage("test", "shop", *["letters"] * (django == "6"), "--noinput")
     assert int(re.search(r"Ran (\d+) tests", output)[1]) >= (20 if django == "6" else 12)
     assert "Destroying test database" in output
+    assert app.jobs.list() == []
+
+
+def test_a_run_that_makes_no_test_database_leaves_the_real_one_alone(site, app):
+    assert "Creating test database" not in site.manage("test", "shop.tests.WithNoDatabase")
     assert app.jobs.list() == []
 
 
@@ -35,9 +47,8 @@ def test_a_connection_that_breaks_between_jobs_fails_none_and_leaks_none(site, a
     worker = site.start("tenure", "worker", "-c", "1", "--poll-interval=20ms", CONN_MAX_AGE=None)
     ours = "from pg_stat_activity where datname = current_database() and application_name = 'shop site'"
     with psycopg.connect(url, autocommit=True) as admin:
-        for name in "backend_pid", "backend_pid_async", "backend_pid_in_a_step":
-            task = app.remote(f"shop.tasks.{name}", workflow=name.endswith("step")).using(retries=0)
-            pids = []
+        for name in ASKERS:
+            task, pids = asker(app, name), []
             for _ in range(4):
                 pids.append(task.enqueue().result(30))
                 assert admin.execute("select pg_terminate_backend(%s, 5000)", pids[-1:]).fetchone()[0]
@@ -53,7 +64,7 @@ def test_a_connection_that_breaks_between_jobs_fails_none_and_leaks_none(site, a
 @pytest.mark.backends("postgres")
 def test_by_default_a_job_leaves_no_connection_open(site, app, url, wait_until):
     worker = site.start("tenure", "worker", "--poll-interval=20ms")
-    jobs = [app.remote(f"shop.tasks.{name}").enqueue() for name in ("backend_pid", "backend_pid_async") * 3]
+    jobs = [asker(app, name).enqueue() for name in ASKERS * 2]
     pids = [job.result(30) for job in jobs]
     with psycopg.connect(url, autocommit=True) as admin:
         wait_until(

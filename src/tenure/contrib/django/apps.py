@@ -11,6 +11,7 @@ from django.db.models.signals import post_migrate
 from django.utils.module_loading import module_has_submodule
 
 from tenure.contrib.django import app, stale
+from tenure.contrib.django.borrowed import threads
 
 
 class TenureConfig(AppConfig):  # type: ignore[misc]
@@ -22,6 +23,7 @@ class TenureConfig(AppConfig):  # type: ignore[misc]
         given = getattr(settings, "TENURE", {})
         app.configure(given)
         connection_created.connect(stale.note_connection)
+        connection_created.connect(threads.note_connection)
         post_migrate.connect(_migrate, sender=self)
         more = given.get("INCLUDE", ())
         names = [

@@ -18,6 +18,7 @@ from django.utils.json import normalize_json
 from django.utils.module_loading import import_string
 
 from tenure.api.context import Permanent, Snooze, current
+from tenure.api.handle import job_id
 from tenure.api.options import Options, updated
 from tenure.api.snapshot import JobSnapshot
 from tenure.contrib.django import app, results
@@ -81,8 +82,12 @@ class TenureBackend(BaseTaskBackend):  # type: ignore[misc]
 
     def get_result(self, result_id: str) -> TaskResult:
         try:
-            job = app.jobs.get(result_id)
-        except (JobNotFound, ConfigurationError):
+            number = job_id(result_id)
+        except ConfigurationError:
+            raise TaskResultDoesNotExist(result_id) from None
+        try:
+            job = app.jobs.get(number)
+        except JobNotFound:
             raise TaskResultDoesNotExist(result_id) from None
         if META not in job.meta:
             raise TaskResultDoesNotExist(result_id)
@@ -104,7 +109,7 @@ def adopt(modules: Iterable[ModuleType]) -> None:
     if any(issubclass(import_string(one["BACKEND"]), TenureBackend) for one in settings.TASKS.values()):
         for module in modules:
             for found in vars(module).values():
-                if isinstance(found, Task):
+                if issubclass(type(found), Task):  # `isinstance` would evaluate a lazy object
                     _declare(found)
 
 

@@ -7,12 +7,22 @@ from typing import Any
 from urllib.parse import quote, urlencode
 
 from django.db import connections
+from django.utils.asyncio import async_unsafe
 
 from tenure.errors import ConfigurationError
 from tenure.store import urls
 from tenure.store.protocol import Store
 
 _TABLES = ("job", "entry", "record")
+
+
+def under_test() -> bool:
+    """Between Django's `setup_test_environment` and its teardown."""
+    return hasattr(getattr(sys.modules.get("django.test.utils"), "_TestState", None), "saved_data")
+
+
+def in_test_case(connection: Any) -> bool:
+    return any(block._from_testcase for block in connection.atomic_blocks[:1])
 
 
 class Database:
@@ -32,8 +42,7 @@ class Database:
 
     @property
     def is_for_tests(self) -> bool:
-        state = getattr(sys.modules.get("django.test.utils"), "_TestState", None)
-        return hasattr(state, "saved_data") and (self.name != self._real_name or self.in_memory)
+        return under_test() and (self.name != self._real_name or self.in_memory)
 
     @property
     def in_memory(self) -> bool:
@@ -41,7 +50,21 @@ class Database:
 
     @property
     def in_test_case(self) -> bool:
-        return any(block._from_testcase for block in self.connection.atomic_blocks[:1])
+        return in_test_case(self.connection)
+
+    @async_unsafe(  # type: ignore[untyped-decorator]
+        "Django's transaction cannot be seen from an event loop. Use `await task.aenqueue()`, or make this "
+        "call in a function under sync_to_async."
+    )
+    def transaction(self) -> object:
+        """This thread's connection, if it is in a transaction."""
+        connection = connections[self.alias]
+        if under_test() and (connection is self.connection or not self.is_for_tests):
+            # A test that may not query must not enqueue: the database may well be the real one.
+            connection.cursor().close()
+        is_open = connection.connection is not None
+        autocommit = connection.autocommit if is_open else connection.settings_dict["AUTOCOMMIT"]
+        return connection if connection.in_atomic_block or not autocommit else None
 
     def url(self) -> str:
         vendor = self.connection.vendor

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar
 
 from asgiref.sync import sync_to_async
-from django.db import DEFAULT_DB_ALIAS, connections
+from django.db import DEFAULT_DB_ALIAS
 from django.utils.module_loading import import_string
 
 from tenure.api.app import App
@@ -12,6 +12,7 @@ from tenure.api.handle import JobHandle
 from tenure.api.schedules import Schedules
 from tenure.api.task import Call
 from tenure.contrib.django import databases, stale
+from tenure.contrib.django.borrowed import threads
 from tenure.errors import ConfigurationError
 from tenure.model.text import refuse_unknown
 from tenure.store import urls
@@ -32,6 +33,8 @@ class DjangoApp(App):
         """None if the jobs are kept at a URL of their own."""
         self._followed: object = None
         self.middleware(stale.around_attempt)
+        self.middleware(threads.around_attempt)
+        self.around_thread = stale.on_own_thread
 
     def configure(self, given: object) -> None:
         """Apply the TENURE setting."""
@@ -83,12 +86,7 @@ class DjangoApp(App):
         return await super().aenqueue_many(calls, connection=connection)
 
     def _transaction(self) -> object:
-        if self.database is None:
-            return None
-        connection = connections[self.database.alias]
-        is_open = connection.connection is not None
-        autocommit = connection.autocommit if is_open else connection.settings_dict["AUTOCOMMIT"]
-        return connection if connection.in_atomic_block or not autocommit else None
+        return self.database.transaction() if self.database else None
 
 
 class _Schedules(Schedules):

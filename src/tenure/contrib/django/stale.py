@@ -1,6 +1,7 @@
 """Django looks after its connections around each request. This does the same around each attempt."""
 
 import asyncio
+import contextlib
 import threading
 import weakref
 from collections.abc import Iterable, Iterator
@@ -11,40 +12,44 @@ from django.db import connections
 
 from tenure.api.context import Context, current
 
-_opened_by_jobs: weakref.WeakSet[Any] = weakref.WeakSet()
+_thread = threading.local()
 _lock = threading.Lock()
-_on_loop: set[Context] = set()
+_running: set[Context] = set()
+_shared: weakref.WeakSet[Any] = weakref.WeakSet()
+"""What jobs have opened on threads that are not theirs alone, as async code does through `sync_to_async`."""
 
 
 def note_connection(connection: Any, **_: object) -> None:
-    if current().id is not None:
+    if current().id is not None and not getattr(_thread, "is_owned", False):
         with _lock:
-            _opened_by_jobs.add(connection)
+            _shared.add(connection)
 
 
 def around_attempt(job: Context) -> Iterator[None]:
-    if asyncio._get_running_loop():
-        yield from _around_async(job)
-        return
+    with _lock:
+        _check_before_next_use(_shared)
+        _running.add(job)
+    try:
+        with contextlib.nullcontext() if asyncio._get_running_loop() else on_own_thread():
+            yield
+    finally:
+        with _lock:
+            _running.discard(job)
+            if _shared and not _running:  # one job's end must not close another's cursor
+                SyncToAsync.single_thread_executor.submit(_close_old)
+
+
+@contextlib.contextmanager
+def on_own_thread() -> Iterator[None]:
+    """Around code that has its thread to itself: a sync handler, or a sync step of an async one."""
     _close_old()
     _check_before_next_use(connections.all(initialized_only=True))
+    _thread.is_owned = True
     try:
         yield
     finally:
+        _thread.is_owned = False
         _close_old()
-
-
-def _around_async(job: Context) -> Iterator[None]:
-    """Async handlers query from threads that they share, so one's end must not close another's cursor."""
-    with _lock:
-        _check_before_next_use(_opened_by_jobs)
-    _on_loop.add(job)
-    try:
-        yield
-    finally:
-        _on_loop.discard(job)
-        if not _on_loop and _opened_by_jobs:
-            SyncToAsync.single_thread_executor.submit(_close_old)
 
 
 def _check_before_next_use(opened: Iterable[Any]) -> None:

@@ -1,1 +1,1 @@
-"""Stores for the test database. They borrow the test's own connection where no other could see its jobs."""
+"""For Django's tests: stores and threads that borrow the test's connection, to see what only it can."""

@@ -1,9 +1,12 @@
 from asgiref.sync import sync_to_async
 from django.db import connection, transaction
+from django.utils.functional import SimpleLazyObject
 
 import tenure
 from shop.models import Order
 from tenure.contrib.django import app
+
+first_order = SimpleLazyObject(Order.objects.get)  # looking for tasks must not evaluate this
 
 
 @tenure.task
@@ -37,3 +40,14 @@ async def backend_pid_async() -> int:
 @app.workflow
 async def backend_pid_in_a_step(flow) -> int:
     return await flow.step("ask", backend_pid.declaration.function)
+
+
+@app.workflow
+def backend_pid_in_an_async_step(flow) -> int:
+    return flow.step("ask", backend_pid_async.declaration.function)
+
+
+@app.workflow
+async def place_two(flow) -> int:
+    await Order.objects.acreate(item="async")
+    return await flow.step("sync", place, "sync")

@@ -4,12 +4,13 @@ import os
 
 from asgiref.sync import async_to_sync
 from django.contrib.auth.models import Permission, User
+from django.core.exceptions import SynchronousOnlyOperation
 from django.core.management import CommandError, call_command
 from django.db import connection, connections, transaction
-from django.test import AsyncClient, Client, TestCase, TransactionTestCase
+from django.test import AsyncClient, Client, SimpleTestCase, TestCase, TransactionTestCase
 
 from shop.models import Order
-from shop.tasks import place, place_once
+from shop.tasks import place, place_once, place_two
 from tenure import ConfigurationError, State
 from tenure.contrib.django import app
 from tenure.contrib.django.testing import harness
@@ -57,6 +58,14 @@ class Anywhere:
         assert [order.item for order in Order.objects.all()] == ["kept"]
 
 
+class WithNoDatabase(SimpleTestCase):
+    def test_a_test_that_may_not_query_may_not_enqueue(self):
+        with self.assertRaisesMessage(AssertionError, "not allowed in SimpleTestCase"):
+            place.enqueue("tea")
+        with isolated(app):
+            place.enqueue("tea")
+
+
 class InTestCase(Anywhere, TestCase):
     def test_a_handler_sees_the_tests_rows(self):
         Order.objects.create(item="first")
@@ -65,14 +74,28 @@ class InTestCase(Anywhere, TestCase):
         harness().drain(raise_errors=True)
         assert job.result(0) == 2
 
-    async def test_an_async_test_reads_its_job(self):
-        assert (await (await place.aenqueue("tea")).aget()).state == State.QUEUED
+    def test_async_code_and_its_sync_steps_see_the_tests_rows_too(self):
+        Order.objects.create(item="first")
+        job = place_two.enqueue()
+        harness().drain(raise_errors=True)
+        assert job.result(0) == Order.objects.count() == 3
+
+    async def test_an_async_test_runs_both_kinds_of_handler_in_its_transaction(self):
+        await Order.objects.acreate(item="first")
+        await place.aenqueue("second")
+        job = await place_two.aenqueue()
+        await harness().adrain(raise_errors=True)
+        assert await job.aresult(0) == await Order.objects.acount() == 4
+
+    async def test_a_plain_enqueue_on_an_event_loop_is_refused_as_it_would_miss_the_transaction(self):
+        with self.assertRaisesMessage(SynchronousOnlyOperation, "aenqueue"):
+            place.enqueue("tea")
 
     def test_an_isolated_app_has_a_clock_to_move(self):
         with isolated(app) as jobs:
-            place.using(delay="1d").enqueue("tea")
+            place_two.using(delay="1d").enqueue()
             jobs.advance("1d")
-            assert jobs.drain() == Order.objects.count() == 1
+            assert (jobs.drain(raise_errors=True), Order.objects.count()) == (1, 2)
         assert items() == []
 
     def test_a_tick_says_that_it_cannot_see_into_the_test(self):
