@@ -44,6 +44,13 @@ class JobNotFound(TenureError, LookupError):
         return f"There is no job {self.id}. It was deleted or purged, or its enqueue is not committed."
 
 
+def why_ended(reason: str | None, error: str | None) -> str:
+    """As in "(timeout): ...". The reason `permanent` already says what the error's class would."""
+    if error and reason == "permanent":
+        error = error.removeprefix("Permanent: ")
+    return f"({reason}): {error}" if error else f"({reason})"
+
+
 class JobEnded(TenureError):
     """A job ended without a result."""
 
@@ -57,8 +64,7 @@ class JobEnded(TenureError):
         self.error = error
 
     def __str__(self) -> str:
-        detail = f": {self.error}" if self.error else ""
-        return f"Job {self.id} ({self.task}) {self.verb} ({self.reason}){detail}"
+        return f"Job {self.id} ({self.task}) {self.verb} {why_ended(self.reason, self.error)}"
 
 
 class JobFailed(JobEnded):

@@ -3,6 +3,7 @@
 import math
 
 from tenure.api.snapshot import worker_name
+from tenure.errors import why_ended
 from tenure.model.job import Job, State, Wait
 from tenure.model.keys import Holders, Line
 from tenure.model.rates import Starts
@@ -16,9 +17,8 @@ def explain(store: Store, job: Job) -> str:
     now = store.now()
     if job.final:
         verb = "was cancelled" if job.state is State.CANCELLED else job.state.value
-        why = "" if job.state is State.SUCCEEDED else f" ({job.reason})"
-        ending = f": {job.error}" if job.error else "."
-        return f"It {verb}{why} {describe(now - (job.finished_at or now))} ago{ending}"
+        why = "" if job.state is State.SUCCEEDED else f" {why_ended(job.reason, job.error)}"
+        return f"It {verb} {describe(now - (job.finished_at or now))} ago{why}{'' if job.error else '.'}"
     if job.state is State.RUNNING:
         return _running(job, now)
     if (

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from itertools import groupby
 from operator import attrgetter
 
+from tenure.errors import why_ended
 from tenure.model.attempt import Ending, Verdict
 from tenure.model.job import Job, State
 from tenure.model.times import describe
@@ -83,7 +84,7 @@ def _tell(ending: Ending, job: Job) -> tuple[int, str]:
     wait = describe(ending.delay or 0)
     if job.state is State.FAILED:
         trace = f"\n{ending.traceback.rstrip()}" if ending.traceback else ""
-        return logging.ERROR, f"failed for good ({job.reason}): {job.error}{trace}"
+        return logging.ERROR, f"failed for good {why_ended(job.reason, job.error)}{trace}"
     if job.state is State.CANCELLED:
         return logging.INFO, "was cancelled."
     if ending.verdict is Verdict.CRASHED:
