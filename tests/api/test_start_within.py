@@ -16,6 +16,15 @@ def test_a_job_that_did_not_start_in_time_is_cancelled_and_never_runs(app, work,
     assert (job.get().state, job.get().reason, job.get().attempt) == ("cancelled", "not_started", 0)
 
 
+def test_a_duplicate_that_nobody_serves_is_cancelled_in_time_too(app, work, wait_until):
+    copy = app.jobs.duplicate(
+        app.task(lambda: 1, name="late", start_within="1ms", queue="unserved").enqueue()
+    )
+    wait_past(app, wait_until, copy, 0.001)
+    work(queues="default")
+    assert copy.get().reason == "not_started"
+
+
 def test_a_job_that_has_started_is_left_alone_between_its_attempts(app, work, wait_until):
     @app.task(name="slow", start_within="1s")
     def slow():

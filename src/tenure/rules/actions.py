@@ -56,7 +56,7 @@ def duplicate(tx: Transaction, job: Job) -> tuple[Job, bool]:
     spec = structs.replace(job.spec, schedule=None, scheduled_for=None, held_above=[])
     template = Template(
         *(job.queue, job.task, job.priority),
-        deadline=spec.deadline,
+        deadline=lifecycle.earliest(spec.deadline, spec.start_within),
         review=spec.supersede,
         plain=not spec.limit and State.SUCCEEDED not in spec.hooks,
         gated=job.gated,
