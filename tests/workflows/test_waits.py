@@ -20,6 +20,15 @@ def collect(app):
     return collect
 
 
+@sqlite_only
+def test_signal_that_carries_nothing_needs_no_value(app, work):
+    bell = Signal[None]("bell")
+    job = app.workflow(lambda flow: flow.wait_for("ring", bell), name="door").enqueue()
+    assert job.signal(bell)
+    work()
+    assert job.get().state == "succeeded"
+
+
 @pytest.mark.parametrize(("when", "attempts"), [("before", 1), ("between", 2), ("after", 2)])
 def test_signal_resumes_a_workflow_once_whenever_it_comes(app, work, when, attempts):
     @app.workflow

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, overload
 
 from msgspec import Struct
 
 from tenure.errors import ConfigurationError, JobCancelled, JobFailed, JobNotFound
 from tenure.model.job import Job, State
+from tenure.model.text import shown
 from tenure.model.times import Duration, describe, seconds
 from tenure.threads import in_thread, to_async
 
@@ -49,12 +50,20 @@ class JobHandle(Struct, Generic[R_co], eq=False):
         """Cancel the job, and stop its code if it is running. False if it had already ended."""
         return self._app.jobs.cancel(self.id) == 1
 
-    def signal(self, signal: Signal[T], value: T, *, step: str | None = None) -> bool:
+    @overload
+    def signal(self, signal: Signal[T], value: T, *, step: str | None = None) -> bool: ...
+    @overload
+    def signal(self, signal: Signal[None], *, step: str | None = None) -> bool: ...
+    def signal(self, signal: Signal[Any], value: Any = None, *, step: str | None = None) -> bool:
         """Send a signal to this workflow. See `app.jobs.signal`."""
         return self._app.jobs.signal(self.id, signal, value, step=step)
 
-    async def asignal(self, signal: Signal[T], value: T, *, step: str | None = None) -> bool:
-        return await in_thread(self.signal, signal, value, step=step)
+    @overload
+    async def asignal(self, signal: Signal[T], value: T, *, step: str | None = None) -> bool: ...
+    @overload
+    async def asignal(self, signal: Signal[None], *, step: str | None = None) -> bool: ...
+    async def asignal(self, signal: Signal[Any], value: Any = None, *, step: str | None = None) -> bool:
+        return await self._app.jobs.asignal(self.id, signal, value, step=step)
 
     def get(self) -> JobSnapshot:
         return self._app.jobs.get(self.id)
@@ -118,5 +127,5 @@ def job_id(value: Any) -> int:
     ):
         value = int(digits)
     if not isinstance(value, int) or isinstance(value, bool) or not 0 <= value < 2**63:
-        raise ConfigurationError(f"{value!r:.60} is not a job id. An id is a whole number, such as 42.")
+        raise ConfigurationError(f"{shown(value)} is not a job id. An id is a whole number, such as 42.")
     return value
