@@ -28,7 +28,8 @@ def test_big_integers_keep_every_digit(project, tasks, ok):
 
 def test_waiting_for_a_job_that_fails_exits_with_its_error(project, tasks, refused):
     project.worker()
-    assert "no stock" in refused("enqueue", "refuse", "no stock", "--wait", "--json", status=1)
+    message = refused("enqueue", "refuse", "no stock", "--wait", "--json", status=1)
+    assert "failed (permanent): no stock" in message
 
 
 @pytest.mark.parametrize(
@@ -42,6 +43,7 @@ def test_waiting_for_a_job_that_fails_exits_with_its_error(project, tasks, refus
         (["add", "--args", "{a: 1}"], "--args must be JSON"),
         (["add", "--args", "[" * 50_000], "--args must be JSON"),
         (["add", 1, "--delay", "soon"], "--delay='soon' is not a duration"),
+        (["add", 1, "--start-within", "0"], "--start-within"),
         (["add", 1, "--run-at", "2030-01-01 09:00"], "no time zone"),
     ],
     ids=lambda value: ascii(value)[:40],

@@ -48,7 +48,10 @@ def test_filters_choose_jobs(tasks, ok):
         (["--state", "Scheduled, queued", "--task", "shop.add"], [second, first]),
         (["--queue", "mail", "--arg", "text=no", "--newer-than", "1h"], [third]),
         (["--tag", "x"], [first]),
+        (["--search", "no"], [third]),
         (["--older-than", "1h"], []),
+        (["--parent", first], []),
+        (["--past-due"], []),
         ([f"{first},#{third}"], [third, first]),
         (["--limit", 1, "--before", third], [second]),
     ]:

@@ -22,7 +22,10 @@ from tenure.cli import (
     tick,
     worker,
 )
-from tenure.errors import JobEnded, JobNotFound, RunInProgress, ScheduleNotFound, TenureError
+from tenure.errors import JobEnded, JobFinished, JobNotFound, RunInProgress, ScheduleNotFound, TenureError
+
+_NOT_DONE = (JobEnded, JobFinished, JobNotFound, RunInProgress, ScheduleNotFound, TimeoutError)
+"""The command was sound, but its job or schedule did not allow it."""
 
 cli = typer.Typer(
     no_args_is_help=True,
@@ -71,11 +74,7 @@ def run() -> None:
         cli(prog_name="tenure")
     except (TenureError, TimeoutError) as error:
         output.complain(f"Error: {_in_flags(str(error))}")
-        raise SystemExit(
-            1
-            if isinstance(error, JobEnded | JobNotFound | RunInProgress | ScheduleNotFound | TimeoutError)
-            else 2
-        ) from None
+        raise SystemExit(1 if isinstance(error, _NOT_DONE) else 2) from None
 
 
 def _in_flags(message: str) -> str:

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from tenure.cli.enqueue import read_value
+from tenure.cli.calls import read_value
 from tenure.cli.options import duration
 from tenure.errors import ConfigurationError
 
@@ -30,6 +30,11 @@ def chosen_jobs(
     arg: Annotated[
         list[str] | None, _several("--arg", "NAME=VALUE", "With this argument. The value is JSON, or text.")
     ] = None,
+    search: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="With this in its arguments.")
+    ] = None,
+    parent: Annotated[str | None, typer.Option(metavar="ID", help="Children of this workflow.")] = None,
+    past_due: Annotated[bool, typer.Option("--past-due", help="Due for 5 minutes, and not started.")] = False,
     reason: Annotated[
         str | None, typer.Option("--reason", metavar="REASON", help="Ended for this, such as dead_letter.")
     ] = None,
@@ -47,6 +52,9 @@ def chosen_jobs(
         "task": task or None,
         "tag": tag or None,
         "arguments": dict(map(_argument, arg)) if arg else None,
+        "search": search,
+        "parent": parent,
+        "past_due": past_due or None,
         "reason": reason,
         "waiting_for": waiting_for,
         "older_than": older_than,

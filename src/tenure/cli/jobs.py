@@ -2,7 +2,7 @@
 
 import contextlib
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 from typing import Annotated, Any
 
@@ -11,18 +11,28 @@ import typer
 
 from tenure.api.app import App
 from tenure.api.handle import job_id
+from tenure.api.jobs import APPLIES_TO
 from tenure.api.signal import encode_signal
 from tenure.cli import output, views
-from tenure.cli.enqueue import read_value
+from tenure.cli.calls import read_value
 from tenure.cli.filters import Chosen, chosen_jobs
 from tenure.cli.options import Json, any_app, duration, takes
-from tenure.errors import ConfigurationError, InvalidValue, JobFinished, JobNotFound
-from tenure.model.job import FINAL, UNFINISHED, State
+from tenure.errors import ConfigurationError, InvalidValue, JobNotFound
+from tenure.model.job import State
 
 cli = typer.Typer(no_args_is_help=True, help="List, inspect, signal, retry, cancel, move and delete jobs.")
 
 _LONG_WORK = 500
 _MOST_EXPLAINED = 10
+_VERBS = {
+    "cancel": ("cancel", "Cancelled"),
+    "retry": ("retry", "Retried"),
+    "retry_from_step": ("retry", "Retried"),
+    "run_now": ("queue", "Queued"),
+    "reschedule": ("reschedule", "Rescheduled"),
+    "delete": ("delete", "Deleted"),
+}
+_DESTRUCTIVE = ("cancel", "retry_from_step", "delete")
 
 
 @cli.command("list")
@@ -79,11 +89,7 @@ def signal(
     data = read_value(value, Any, "The value")
     if isinstance(data, str) and value.lstrip().startswith(("{", "[")):
         raise InvalidValue(f"The value {value!r:.60} is not valid JSON.")
-    try:
-        sent = app.jobs.signal(id, name, _as_declared(name, data, value), step=step)
-    except JobFinished as error:
-        output.complain(f"Error: {error}")
-        raise typer.Exit(1) from None
+    sent = app.jobs.signal(id, name, _as_declared(name, data, value), step=step)
     if json:
         output.json({"sent": sent})
     elif sent:
@@ -118,20 +124,10 @@ class _Action:
     ) -> None:
         self._all, self._yes, self._dry_run, self._json = all, yes, dry_run, json
 
-    def apply(
-        self,
-        app: App,
-        chosen: Chosen,
-        method: Callable[..., int],
-        words: tuple[str, str],
-        states: Iterable[State],
-        *,
-        destructive: bool = False,
-    ) -> None:
-        """`words` are the verb and its past tense. `states` are those that `method` applies to."""
+    def apply(self, app: App, chosen: Chosen, name: str, method: Callable[..., int]) -> None:
         if not chosen and not self._all:
             raise ConfigurationError("Say which jobs: by id, with a filter such as --state failed, or --all.")
-        verb, done = words
+        (verb, done), states = _VERBS[name], APPLIES_TO[name]
         chosen = chosen or {"older_than": 0}
         counts = app.jobs.counts(**chosen)
         parts = {state: counts[state] for state in states if counts[state]}
@@ -140,7 +136,7 @@ class _Action:
         if self._dry_run:
             self._tell({"matched": total}, f"This would {verb} {which if total else 'no jobs'}.")
             return
-        must_ask = destructive and "ids" not in chosen and not self._yes
+        must_ask = name in _DESTRUCTIVE and "ids" not in chosen and not self._yes
         if must_ask and total:
             _confirm(f"{verb.capitalize()} {which}?")
         if must_ask and not total:
@@ -199,30 +195,29 @@ def retry(
     ] = None,
 ) -> None:
     """Queue failed and cancelled jobs again, with all of their retries."""
-    words = "retry", "Retried"
     if from_step is None:
-        action.apply(app, chosen, app.jobs.retry, words, [State.FAILED, State.CANCELLED])
+        action.apply(app, chosen, "retry", app.jobs.retry)
         return
 
     def restart(ids: Any = None, **filter: Any) -> int:
         # For one job alone, the error of a misspelt step lists those that it has.
         return app.jobs.retry(ids[0] if ids and len(ids) == 1 else ids, from_step=from_step, **filter)
 
-    action.apply(app, chosen, restart, words, [*FINAL, State.WAITING, State.SCHEDULED], destructive=True)
+    action.apply(app, chosen, "retry_from_step", restart)
 
 
 @cli.command()
 @_acts
 def cancel(app: App, chosen: Chosen, action: _Action) -> None:
     """Cancel unfinished jobs, and stop the code of running ones."""
-    action.apply(app, chosen, app.jobs.cancel, ("cancel", "Cancelled"), UNFINISHED, destructive=True)
+    action.apply(app, chosen, "cancel", app.jobs.cancel)
 
 
 @cli.command()
 @_acts
 def run_now(app: App, chosen: Chosen, action: _Action) -> None:
     """Make scheduled jobs due now."""
-    action.apply(app, chosen, app.jobs.run_now, ("queue", "Queued"), [State.SCHEDULED])
+    action.apply(app, chosen, "run_now", app.jobs.run_now)
 
 
 @cli.command()
@@ -239,12 +234,11 @@ def reschedule(
     """Move scheduled and queued jobs to another time."""
     if (delay is None) == (run_at is None):
         raise ConfigurationError("Say when, with either --delay 1h or --run-at 2030-01-31T09:00Z.")
-    move = partial(app.jobs.reschedule, delay=delay, run_at=run_at)
-    action.apply(app, chosen, move, ("reschedule", "Rescheduled"), [State.SCHEDULED, State.QUEUED])
+    action.apply(app, chosen, "reschedule", partial(app.jobs.reschedule, delay=delay, run_at=run_at))
 
 
 @cli.command()
 @_acts
 def delete(app: App, chosen: Chosen, action: _Action) -> None:
     """Delete jobs and their history. Unfinished ones are cancelled first."""
-    action.apply(app, chosen, app.jobs.delete, ("delete", "Deleted"), State, destructive=True)
+    action.apply(app, chosen, "delete", app.jobs.delete)

@@ -28,11 +28,21 @@ Url = Annotated[
     str | None,
     typer.Option("--url", metavar="URL", help=f"The database. By default the app's, or else {URL_VARIABLE}."),
 ]
+Queues = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--queue", "--queues", "-q", metavar="NAME", help="Serve only these: repeat it, or write a,b."
+    ),
+]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
 
 
 def duration(help: str) -> Any:
     return typer.Option(metavar="DURATION", help=help, show_default=False)
+
+
+def number(help: str, *names: str) -> Any:
+    return typer.Option(*names, metavar="N", help=help)
 
 
 def app_with_tasks(target: Target = None, url: Url = None) -> App:

@@ -7,7 +7,7 @@ import typer
 from tenure.api.app import App
 from tenure.api.schedules import ScheduleSnapshot
 from tenure.cli import output
-from tenure.cli.enqueue import find_task, read_arguments
+from tenure.cli.calls import Args, Queue, TaskName, Values, find_task, read_call
 from tenure.cli.options import Json, any_app, app_with_tasks, duration, takes
 from tenure.errors import ConfigurationError, ScheduleNotFound
 
@@ -82,14 +82,9 @@ def show(app: App, name: Name, json: Json = False) -> None:
 def put(
     app: App,
     name: Annotated[str, typer.Argument(metavar="NAME", help="The schedule to make or replace.")],
-    task: Annotated[str, typer.Argument(metavar="TASK", help="Its name, or the end of its name.")],
-    values: Annotated[
-        list[str] | None,
-        typer.Argument(metavar="ARGUMENT", help="VALUE or NAME=VALUE, read as its annotated type."),
-    ] = None,
-    args: Annotated[
-        str | None, typer.Option(metavar="JSON", help="The arguments as one JSON object or array instead.")
-    ] = None,
+    task: TaskName,
+    values: Values = None,
+    args: Args = None,
     cron: Annotated[
         str | None, typer.Option(metavar="EXPRESSION", help="In quotes, such as '0 5 * * *' or @daily.")
     ] = None,
@@ -104,7 +99,7 @@ def put(
     stop_after_failures: Annotated[
         int | None, typer.Option(metavar="N", help="Stop after this many failed runs in a row.")
     ] = None,
-    queue: Annotated[str | None, typer.Option("--queue", "-q", metavar="NAME", help="Another queue.")] = None,
+    queue: Queue = None,
     json: Json = False,
 ) -> None:
     """Make or replace a schedule. Its pause and history stay.
@@ -115,8 +110,7 @@ def put(
         raise ConfigurationError("Say when, with either --cron '0 5 * * *' or --every 15m.")
     options: dict[str, Any] = {"cron": cron, "tz": tz, "every": every, "missed": missed, "overlap": overlap}
     found = find_task(app, task) if queue is None else find_task(app, task).using(queue=queue)
-    positional, named = read_arguments(found, values, args)
-    call = found.prepare(*positional, **named)
+    call = read_call(found, values, args)
     app.schedules.put(name, call, stop_after_failures=stop_after_failures, **options)
     _tell(app.schedules.get(name), "Saved", json=json)
 

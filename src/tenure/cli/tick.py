@@ -1,12 +1,14 @@
 """`tenure tick`."""
 
+import contextlib
+import sys
 from typing import Annotated, Any
 
 import typer
 
 from tenure.api.ticks import TickReport
 from tenure.cli import output
-from tenure.cli.options import Json, Target, Url, app_with_tasks, duration
+from tenure.cli.options import Json, Queues, Target, Url, app_with_tasks, duration, number
 from tenure.model.times import describe
 
 _ENDINGS = {
@@ -21,22 +23,13 @@ def tick(
     target: Target = None,
     url: Url = None,
     budget: Annotated[str | None, duration("Start no job after this long. [default: 50s]")] = None,
-    queues: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--queue", "--queues", "-q", metavar="NAME", help="Serve only these: repeat it, or write a,b."
-        ),
-    ] = None,
-    limit: Annotated[int | None, typer.Option(metavar="N", help="Start at most this many jobs.")] = None,
-    concurrency: Annotated[
-        int, typer.Option("--concurrency", "-c", metavar="N", help="Jobs in flight.")
-    ] = 20,
+    queues: Queues = None,
+    limit: Annotated[int | None, number("Start at most this many jobs.")] = None,
+    concurrency: Annotated[int, number("Jobs in flight.", "--concurrency", "-c")] = 20,
     scheduling: Annotated[bool, typer.Option(help="Whether to fire schedules.")] = True,
     max_duration: Annotated[str | None, duration("When the platform will kill this process.")] = None,
     lease: Annotated[str | None, duration("How long a silent tick keeps its jobs. [default: 60s]")] = None,
-    max_recoveries: Annotated[
-        int | None, typer.Option(metavar="N", help="Crashes that a job survives. [default: 3]")
-    ] = None,
+    max_recoveries: Annotated[int | None, number("Crashes that a job survives. [default: 3]")] = None,
     node_name: Annotated[
         str | None, typer.Option(metavar="NAME", help="This tick's label. [default: hostname:pid]")
     ] = None,
@@ -48,9 +41,6 @@ def tick(
     and a second one requeues them.
     """
     options: Any = {name: value for name, value in locals().items() if name not in ("target", "url", "json")}
-    import contextlib
-    import sys
-
     from tenure.runner import console
     from tenure.worker.tick import tick as run
 

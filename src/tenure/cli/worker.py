@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from tenure.cli.options import Target, Url, app_with_tasks, duration
+from tenure.cli.options import Queues, Target, Url, app_with_tasks, duration, number
 from tenure.errors import ConfigurationError
 
 
@@ -29,21 +29,12 @@ def _level(text: str) -> str:
     return word.upper()
 
 
-def _number(help: str, *names: str) -> Any:
-    return typer.Option(*names, metavar="N", help=help)
-
-
 def worker(
     target: Target = None,
     url: Url = None,
-    queues: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--queue", "--queues", "-q", metavar="NAME", help="Serve only these: repeat it, or write a,b."
-        ),
-    ] = None,
-    concurrency: Annotated[int, _number("Jobs in flight, in total.", "--concurrency", "-c")] = 20,
-    processes: Annotated[int, _number("Child processes that run handlers. At least 1.")] = 1,
+    queues: Queues = None,
+    concurrency: Annotated[int, number("Jobs in flight, in total.", "--concurrency", "-c")] = 20,
+    processes: Annotated[int, number("Child processes that run handlers. At least 1.")] = 1,
     burst: Annotated[bool, typer.Option("--burst", help="Exit once nothing is due.")] = False,
     reload: Annotated[
         bool, typer.Option("--reload", help="Restart when a Python file changes. For development.")
@@ -67,9 +58,9 @@ def worker(
         str | None, duration("How long running jobs get after SIGTERM. [default: 25s]")
     ] = None,
     max_recoveries: Annotated[
-        int | None, _number("Crashes that a job survives. The next makes it a dead letter. [default: 3]")
+        int | None, number("Crashes that a job survives. The next makes it a dead letter. [default: 3]")
     ] = None,
-    max_jobs: Annotated[int | None, _number("Replace a handler process after this many jobs.")] = None,
+    max_jobs: Annotated[int | None, number("Replace a handler process after this many jobs.")] = None,
     max_memory: Annotated[
         str | None, typer.Option(metavar="SIZE", help="Replace a handler process above this, such as 500MB.")
     ] = None,
@@ -136,5 +127,5 @@ def worker(
                 stack.enter_context(probes(running.vitals, health_host, health_port))
             running.run()
     finally:
-        for number in signal.SIGTERM, signal.SIGINT:  # a late signal must not change the exit status
-            signal.signal(number, signal.SIG_IGN)
+        for late in signal.SIGTERM, signal.SIGINT:  # a late signal must not change the exit status
+            signal.signal(late, signal.SIG_IGN)
