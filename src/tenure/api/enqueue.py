@@ -14,6 +14,7 @@ from tenure.api.options import META
 from tenure.api.task import Call
 from tenure.errors import ConfigurationError, InvalidValue, StoreError
 from tenure.model.job import Template, read_spec, to_json
+from tenure.model.text import shown
 from tenure.rules import audit, expiry
 from tenure.rules.backlog import BATCH
 from tenure.rules.transact import transact, transact_each
@@ -38,7 +39,7 @@ class Enqueue:
         template, hooked, size = None, bool(app.enqueue_hooks), 0
         for call in self._calls:
             if type(call) is not Call:
-                raise ConfigurationError(f"Expected a call, made with task.prepare(...), not {call!r:.60}.")
+                raise ConfigurationError(f"Expected a call, made with task.prepare(...), not {shown(call)}.")
             if call.template is not template or hooked:
                 template = call.template
                 self._join(call.task.options.connection)
@@ -71,15 +72,15 @@ class Enqueue:
         for position in inserted.existing:
             handles[position].created = False
         if self.connection is None and audit.actor.get() is not None:
-            with contextlib.suppress(
-                StoreError
-            ):  # the jobs are stored, so the enqueue must not seem to have failed
-                transact(
-                    app.store, lambda tx: audit.note(tx, (h.id for h in handles if h.created), "enqueue")
-                )
+            self._audit([handle.id for handle in handles if handle.created])
         if self.connection is None and any(batch.template.review for batch in self._batches):
             self._review([handle.id for handle in handles])
         return handles
+
+    def _audit(self, ids: list[int]) -> None:
+        """The jobs are stored, so if this fails, the enqueue must not seem to have."""
+        with contextlib.suppress(StoreError):
+            transact(self._app.store, lambda tx: audit.note(tx, ids, "enqueue"))
 
     def _review(self, ids: list[int]) -> None:
         """Supersede older jobs now. The jobs are stored, so if this fails, a worker does it instead."""

@@ -95,7 +95,7 @@ class Schedules:
             if stored is None:
                 raise ScheduleNotFound(name)
             if stored.declared:
-                raise ConfigurationError(f"The schedule {name!r} is declared in code. Change it there.")
+                raise _declared_in_code(name)
             schedule = read_schedule(given or stored.call, options)
             if schedule.stop_after_failures and "on_stop" not in options:
                 schedule.on_stop = stored.on_stop
@@ -180,7 +180,7 @@ class Schedules:
     ) -> tuple[Callable[[], None], object]:
         app, name = self._app, text.name(name, "schedule")
         if name in app.tasks and app.tasks[name].declaration.schedule:
-            raise ConfigurationError(f"The schedule {name!r} is declared in code. Change it there.")
+            raise _declared_in_code(name)
         stored_call(call, "The second argument of put")
         schedule = read_schedule((with_meta(app, call), call.args), options)
         if connection is None:
@@ -237,11 +237,15 @@ class Schedules:
         ]
 
 
+def _declared_in_code(name: str) -> ConfigurationError:
+    return ConfigurationError(f"The schedule {name!r} is declared in code. Change it there.")
+
+
 def _put(tx: Transaction, name: str, schedule: Schedule) -> None:
     tx.load(records=schedules.records([name]))
     stored = tx.value((SCHEDULE, name), Schedule)
     if stored and stored.declared and name in schedules.declared_by_live_nodes(tx.store):
-        raise ConfigurationError(f"The schedule {name!r} is declared in code. Change it there.")
+        raise _declared_in_code(name)
     schedule.put_at = tx.now
     schedules.save(tx, name, schedule, schedules.cursor_of(tx, name, schedule))
 

@@ -1,4 +1,4 @@
-"""A runner in a process of its own. `tenure.worker.children` starts it."""
+"""A runner in a process of its own. `tenure.worker.hosts` starts it."""
 
 import ctypes
 import gc

@@ -1,13 +1,11 @@
 """One attempt of one job, from its arguments to its outcome."""
 
-from __future__ import annotations
-
 import asyncio
 import math
 import time
 from functools import partial
 from types import CoroutineType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tenure.api.context import Permanent, Snooze, running
 from tenure.errors import StepFailed, Stopped
@@ -22,9 +20,6 @@ from tenure.runner.middleware import around
 from tenure.runner.replay import Replay
 from tenure.store.protocol import Done, Entry
 from tenure.wire import Limit
-
-if TYPE_CHECKING:
-    pass
 
 _UNKNOWN_TASK_WAIT = 10
 _FINAL = (Permanent, StepFailed)
@@ -100,6 +95,7 @@ class Execution(Current):
             self.future = None  # no cycle is left, so no garbage collection is needed
 
     def judge(self) -> None:
+        """Report the timeout of an attempt whose own process was killed for not stopping."""
         self._stop, self.completed = Verdict.TIMEOUT, True  # for all that anyone knows
         self._end(None, Stopped("Its process was replaced."))
 
@@ -115,15 +111,12 @@ class Execution(Current):
         function = self.declaration.function
         if self.declaration.is_workflow:
             self._replay = Replay(self)
-            function = partial(
-                workflow.run_async if self.declaration.is_async else workflow.run,
-                self,
-                self._replay,
-                function,
-            )
+            run = workflow.run_async if self.declaration.is_async else workflow.run
+            function = partial(run, self, self._replay, function)
         return function, *self.declaration.signature.decode(self.job.args)
 
     def _end(self, value: object, error: BaseException | None) -> None:
+        """A stop outranks what the handler did. A plain success is a `Done`, which skips the rules."""
         job, stop, result = self.job, self._stop, None
         if stop is None and self._limit and time.monotonic() > self._limit[0]:
             stop = self._limit[1]  # it kept the loop from its timer
@@ -151,23 +144,26 @@ class Execution(Current):
             job.id, job.token, stop or Verdict.SUCCEEDED, result, progress=self._progress, log=text
         )
         ending.may_have_receipt, ending.recorded = self.completed, bool(replay and replay.recorded)
-        if stop is Verdict.TIMEOUT:
+        self._describe(ending, error, replay)
+        self.runner.finished(ending)
+
+    def _describe(self, ending: Ending, error: BaseException | None, replay: Replay | None) -> None:
+        """Add what the rules need: what a workflow waits for, or the error and the wait after it."""
+        if ending.verdict is Verdict.TIMEOUT:
             timeout = TimeoutError(f"The attempt timed out after {times.describe(self.option('timeout'))}.")
             timeout.__context__ = error
             self._fail(ending, Verdict.TIMEOUT, timeout)
-        elif stop is Verdict.SUSPENDED and replay:
-            ending.waits, ending.wakes, ending.error = (
-                list(replay.waits.values()),
-                replay.status.wakes,
-                replay.last_error,
-            )
-        elif stop is None and isinstance(error, Snooze):
+        elif ending.verdict is Verdict.SUSPENDED and replay:
+            ending.waits, ending.wakes = list(replay.waits.values()), replay.status.wakes
+            ending.error = replay.last_error
+        elif ending.verdict is not Verdict.SUCCEEDED or error is None:
+            return
+        elif isinstance(error, Snooze):
             ending.verdict, ending.delay = Verdict.SNOOZED, error.seconds
-        elif stop is None and error is not None:
+        else:
             while isinstance(error, BaseExceptionGroup) and error.split(_FINAL)[1] is None:
                 error = error.exceptions[0]
             self._fail(ending, Verdict.PERMANENT if isinstance(error, _FINAL) else Verdict.FAILED, error)
-        self.runner.finished(ending)
 
     def _fail(self, ending: Ending, verdict: Verdict, error: BaseException) -> None:
         ending.verdict, ending.error, ending.traceback = verdict, error_text(error), traceback_text(error)
