@@ -45,8 +45,15 @@ def costs(app, backend, connect, monkeypatch):
     return on_sqlite if backend == "sqlite" else on_postgres
 
 
-def test_the_hot_path_stays_bounded_with_statistics_from_an_empty_table(app, echo, backend, connect, costs):
+@pytest.mark.parametrize("emptied", [False, True], ids=["new", "emptied"])
+def test_the_hot_path_stays_bounded_with_statistics_from_an_empty_table(
+    app, echo, backend, connect, costs, emptied
+):
+    """PostgreSQL takes a new table to be small, but one that has been emptied to stay empty."""
     app.migrate()
+    if emptied:
+        app.enqueue_many([echo.prepare()] * 100)
+        assert app.jobs.delete(task="echo") == 100
     connect(autocommit=True).execute("analyze")
     app.queues.pause("a-paused")
     unknown = app.task(lambda: None, name="an-unknown", priority=9)
@@ -55,9 +62,9 @@ def test_the_hot_path_stays_bounded_with_statistics_from_an_empty_table(app, ech
         app.enqueue_many([task.prepare()] * CROWD)
     store, spent = app.store, costs()
 
-    def bounded(call, *args):
+    def bounded(call, *args, **options):
         spent.clear()
-        result = call(*args)
+        result = call(*args, **options)
         assert 0 < sum(spent) < MOST[backend], call
         return result
 
@@ -71,3 +78,5 @@ def test_the_hot_path_stays_bounded_with_statistics_from_an_empty_table(app, ech
         assert bounded(app.jobs.get, job.id).state == "succeeded"
         assert bounded(store.purge, State.SUCCEEDED, -1, 1) == 1
         assert bounded(app.jobs.cancel, job.id + 100) == 1
+        assert bounded(app.jobs.retry, job.id + 100) == 1
+        assert bounded(app.jobs.reschedule, job.id + 200, delay="1h") == 1

@@ -36,6 +36,7 @@ _STORE_TIMEOUT = 15.0
 _GLANCE = 0.1
 _QUICK_GLANCE = 0.005
 _SLOW_START = 2.0
+_TASKS_NAMED = 30
 _LAST_WRITES = 1.0
 """How long a stopping worker waits for a database that does not answer, for each of its last two writes."""
 
@@ -173,7 +174,8 @@ class Engine:
     def _introduce(self) -> None:
         node = self._node
         log.info("Worker %s on %s, with concurrency %d.", node.name, self.store.describe(), node.concurrency)
-        log.info("Queues: %s. Tasks: %s.", ", ".join(node.queues or ["all"]), ", ".join(node.tasks) or "none")
+        tasks = node.tasks[:_TASKS_NAMED] + [f"{len(node.tasks)} in all"] * (len(node.tasks) > _TASKS_NAMED)
+        log.info("Queues: %s. Tasks: %s.", ", ".join(node.queues or ["all"]), ", ".join(tasks) or "none")
         for queue in set(node.queues or ()) - self._declared_queues:
             log.warning("No task is declared with the queue %r. Is it spelled as you meant?", queue)
 

@@ -1,6 +1,7 @@
 -- Each request is one call of a function, so it takes one round trip and holds no lock beyond it.
 -- Functions keep their plans on the server, which prepared statements cannot do behind a pooler.
--- The last file of this migration pins those plans.
+-- The last file of this migration pins those plans. No statement joins a table to its input, because a
+-- table that was empty when it was last analysed would be scanned whole, once for each batch.
 
 create function tenure.now() returns float8 language sql
 as $$ select date_part('epoch', clock_timestamp()) $$;
@@ -85,10 +86,10 @@ begin
         unkept := array(select (e ->> 0)::bigint from jsonb_array_elements(extras) e where not (e -> 3)::boolean);
     end if;
     with gone as (
-        delete from tenure.job j using unnest(ids, tokens, results) d (id, token, result)
-        where j.id = d.id and j.token = d.token and j.plain
-        returning j.id, queue, task, priority, created_at, run_at, started_at, attempt, worker, version, gated,
-                  key, unique_key, parent, tags, spec_json, status_json, args, d.result
+        delete from tenure.job where id = any(ids) and token = tokens[array_position(ids, id)] and plain
+        returning id, queue, task, priority, created_at, run_at, started_at, attempt, worker, version, gated,
+                  key, unique_key, parent, tags, spec_json, status_json, args,
+                  results[array_position(ids, id)] as result
     ), kept as (
         insert into tenure.history (id, queue, task, priority, created_at, run_at, started_at, attempt, worker,
                                     version, gated, key, unique_key, parent, tags, spec_json, status_json, args,

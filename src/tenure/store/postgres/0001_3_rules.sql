@@ -16,7 +16,7 @@ declare
     records json;
 begin
     select json_agg(r) into records from jsonb_array_elements(keys) k, lateral (
-        select * from tenure.record where kind = k ->> 0 and name = k ->> 1
+        select * from tenure.record where kind = k ->> 0 and name = k ->> 1 limit 1
     ) r;
     if payload then
         select json_agg(j) into jobs from (
@@ -84,7 +84,7 @@ end $$;
 create function tenure.entries(ids bigint[], prefix text) returns text language plpgsql as $$
 begin
     return json_agg(e) from unnest(ids) id, lateral (
-        select * from tenure.entry where job = id and name >= prefix and name ^@ prefix
+        select * from tenure.entry where job = id and name >= prefix and name ^@ prefix offset 0
     ) e;
 end $$;
 
@@ -104,7 +104,10 @@ declare
     jobs jsonb := changes -> 'jobs';
     deleted jsonb := changes -> 'deleted_jobs';
     records jsonb := changes -> 'records';
+    ids bigint[];
+    unfinished bigint[];
     touched integer;
+    gone record;
 begin
     -- Every commit locks records by name and then jobs by id, so commits cannot deadlock each other.
     if records <> '[]' and exists (
@@ -128,11 +131,14 @@ begin
         with c as (
             select * from jsonb_to_recordset(records) as (kind text, name text, value text, version bigint, due_at float8)
         ), removed as (
-            delete from tenure.record r using c
-            where r.kind = c.kind and r.name = c.name and c.value is null and c.version <> 0
+            delete from tenure.record where ctid = any(array(
+                select (select ctid from tenure.record where kind = c.kind and name = c.name)
+                from c where value is null and version <> 0
+            ))
         ), changed as (
-            update tenure.record r set value = c.value, version = stamp, due_at = c.due_at from c
-            where r.kind = c.kind and r.name = c.name and c.value is not null and c.version <> 0
+            insert into tenure.record (kind, name, value, version, due_at)
+            select kind, name, value, stamp, due_at from c where value is not null and version <> 0
+            on conflict (kind, name) do update set value = excluded.value, version = stamp, due_at = excluded.due_at
         )
         insert into tenure.record (kind, name, value, version, due_at)
         select kind, name, value, stamp, due_at from c where value is not null and version = 0 order by kind, name;
@@ -143,14 +149,18 @@ begin
     end if;
 
     if jobs <> '[]' then
+        select array_agg(id), array_agg(id) filter (where finished_at is null) into ids, unfinished
+        from jsonb_to_recordset(jobs) as (id bigint, finished_at float8);
         update tenure.job j
-        set state = c.state, run_at = c.run_at, expires_at = c.expires_at, started_at = c.started_at,
-            attempt = c.attempt, token = c.token, worker = c.worker, plain = c.plain, unique_key = c.unique_key,
-            line = c.line, reason = c.reason, status_json = c.status_json, result = c.result, version = j.version + 1
-        from jsonb_populate_recordset(null::tenure.job, jobs) c
-        where j.id = c.id and c.finished_at is null;
+        set version = version + 1, (state, run_at, expires_at, started_at, attempt, token, worker, plain, unique_key,
+                                    line, reason, status_json, result) = (
+            select state, run_at, expires_at, started_at, attempt, token, worker, plain, unique_key,
+                   line, reason, status_json, result
+            from jsonb_populate_record(null::tenure.job, jobs -> (array_position(ids, j.id) - 1))
+        )
+        where id = any(unfinished);
         get diagnostics touched = row_count;
-        if touched < jsonb_array_length(jobs) then perform tenure.move(jobs); end if;
+        if touched < cardinality(ids) then perform tenure.move(jobs, ids, unfinished); end if;
     end if;
 
     if changes -> 'new_jobs' <> '[]' then
@@ -166,12 +176,12 @@ begin
         select job, name, value from jsonb_populate_recordset(null::tenure.entry, changes -> 'new_entries');
     end if;
     if changes -> 'entries' <> '[]' then
-        with c as (
-            select * from jsonb_populate_recordset(null::tenure.entry, changes -> 'entries')
-        ), removed as (
-            delete from tenure.entry e using c where e.job = c.job and e.name = c.name and c.value is null
-        )
-        insert into tenure.entry (job, name, value) select job, name, value from c where value is not null
+        for gone in select * from jsonb_populate_recordset(null::tenure.entry, changes -> 'entries') where value is null
+        loop
+            delete from tenure.entry where job = gone.job and name = gone.name;
+        end loop;
+        insert into tenure.entry (job, name, value)
+        select * from jsonb_populate_recordset(null::tenure.entry, changes -> 'entries') where value is not null
         on conflict (job, name) do update set value = excluded.value;
     end if;
 
@@ -180,30 +190,30 @@ begin
 end $$;
 
 -- Moves the jobs that have become final to the history, and then those that no longer are back.
-create function tenure.move(jobs jsonb) returns void language plpgsql as $$
+create function tenure.move(jobs jsonb, ids bigint[], unfinished bigint[]) returns void language plpgsql as $$
+declare
+    final bigint[] := array(select id from unnest(ids) id where id <> all(coalesce(unfinished, '{}')));
 begin
     with moved as (
-        delete from tenure.job j using jsonb_populate_recordset(null::tenure.job, jobs) c
-        where j.id = c.id and c.finished_at is not null
-        returning j.id, j.queue, j.task, c.state, j.priority, j.created_at, c.run_at, c.expires_at, c.started_at,
-                  c.finished_at, c.attempt, c.token, c.worker, j.version + 1, c.plain, j.gated, j.key, c.unique_key,
-                  c.line, j.parent, j.tags, c.reason, j.spec_json, c.status_json, j.args, c.result
+        delete from tenure.job where id = any(final) returning *
     )
     insert into tenure.history (id, queue, task, state, priority, created_at, run_at, expires_at, started_at,
                                 finished_at, attempt, token, worker, version, plain, gated, key, unique_key,
                                 line, parent, tags, reason, spec_json, status_json, args, result)
-    select * from moved;
+    select j.id, j.queue, j.task, c.state, j.priority, j.created_at, c.run_at, c.expires_at, c.started_at,
+           c.finished_at, c.attempt, c.token, c.worker, j.version + 1, c.plain, j.gated, j.key, c.unique_key,
+           c.line, j.parent, j.tags, c.reason, j.spec_json, c.status_json, j.args, c.result
+    from moved j, jsonb_populate_record(null::tenure.job, jobs -> (array_position(ids, j.id) - 1)) c;
     with moved as (
-        delete from tenure.history j using jsonb_populate_recordset(null::tenure.job, jobs) c
-        where j.id = c.id and c.finished_at is null
-        returning j.id, j.queue, j.task, c.state, j.priority, j.created_at, c.run_at, c.expires_at, c.started_at,
-                  c.finished_at, c.attempt, c.token, c.worker, j.version + 1, c.plain, j.gated, j.key, c.unique_key,
-                  c.line, j.parent, j.tags, c.reason, j.spec_json, c.status_json, j.args, c.result
+        delete from tenure.history where id = any(unfinished) returning *
     )
     insert into tenure.job (id, queue, task, state, priority, created_at, run_at, expires_at, started_at,
                             finished_at, attempt, token, worker, version, plain, gated, key, unique_key,
                             line, parent, tags, reason, spec_json, status_json, args, result)
-    select * from moved;
+    select j.id, j.queue, j.task, c.state, j.priority, j.created_at, c.run_at, c.expires_at, c.started_at,
+           c.finished_at, c.attempt, c.token, c.worker, j.version + 1, c.plain, j.gated, j.key, c.unique_key,
+           c.line, j.parent, j.tags, c.reason, j.spec_json, c.status_json, j.args, c.result
+    from moved j, jsonb_populate_record(null::tenure.job, jobs -> (array_position(ids, j.id) - 1)) c;
 end $$;
 
 create function tenure.delete(ids bigint[]) returns void language plpgsql as $$

@@ -55,6 +55,7 @@ _read_inserted = msgspec.json.Decoder(Inserted).decode
 
 class PostgresStore:
     concurrent_writes = True
+    appends_in_one_statement = True
 
     def __init__(self, url: str, *, migrate: bool = True, timeout: float = 60.0) -> None:
         self._db = Database(url, migrate=migrate, timeout=timeout)
