@@ -1,5 +1,7 @@
+import contextlib
 import re
 import socket
+import sqlite3
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -97,6 +99,20 @@ def test_with_no_token_the_command_prints_a_link_that_signs_in(project):
 
 
 @sqlite_only
+def test_without_the_app_the_command_offers_no_run_and_purges_nothing(project):
+    tasks = project.module(TASKS)
+    job = tasks.noop.enqueue(1)
+    tasks.app.tick()
+    with contextlib.closing(sqlite3.connect(project.url.removeprefix("sqlite:///"))) as db, db:
+        db.execute("update tenure_job set finished_at = finished_at - 365 * 86400")
+    _, address = serve(project, env={"TENURE_APP": "", "TENURE_ADMIN_TOKEN": "admin"})
+    with httpx2.Client(base_url=address, headers=ADMIN) as client:
+        assert "Run queue" not in client.get("/queues").raise_for_status().text
+        assert client.post("/api/run").json()["purged"] == 0
+    assert (job.get().state, tasks.app.purge()) == ("succeeded", 1)
+
+
+@sqlite_only
 def test_a_port_that_is_taken_is_one_clear_error(project):
     project.write(TASKS)
     with socket.create_server(("127.0.0.1", 0)) as taken:
@@ -128,7 +144,7 @@ def test_the_write_ahead_log_stays_small_while_dashboards_poll(project, wait_unt
         return max(sizes)
 
     with ThreadPoolExecutor() as pool:
-        assert max(pool.map(poll, ["/api/overview", "/api/jobs?search=none", "/metrics"])) < 32 * 2**20
+        assert max(pool.map(poll, ["/", "/jobs?search=none", "/api/jobs", "/metrics"])) < 32 * 2**20
     assert "token=" not in process.output
 
 

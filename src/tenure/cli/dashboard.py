@@ -30,6 +30,8 @@ def dashboard(
     CRON_SECRET opens only /api/run. Without --app, no job can be enqueued or run from here.
     """
     app = app_with_tasks(target, url) if target else any_app(None, url)
+    if not target:
+        app.retention = {}  # only the app knows how long to keep jobs, so a tick from here purges none
     serve(app, host, port, [name for names in redact or () for name in names.split(",")])
 
 

@@ -28,7 +28,8 @@ def workers(visit: Visit) -> Response:
 
 @route("GET", "/queues", Right.READ)
 def queues(visit: Visit) -> Response:
-    return page(visit, "queues.html", "queues", overview=visit.app.overview(), budget=BUDGET)
+    runs = visit.may(Right.RUN) and bool(visit.app.tasks)
+    return page(visit, "queues.html", "queues", overview=visit.app.overview(), runs=runs, budget=BUDGET)
 
 
 @route("POST", "/queues/pause", Right.MANAGE)
