@@ -140,6 +140,12 @@ def test_the_run_endpoint_is_one_tick_with_the_options_that_clocks_send(shop, ap
     assert shop.app.jobs.counts()[State.QUEUED] == 3 - ran
 
 
+def test_the_run_endpoint_reads_a_form_and_prefers_the_query_string(shop, api):
+    shop.add.enqueue(1), shop.refuse.enqueue()
+    report = api.post("/api/run?limit=5", data={"queue": "mail", "limit": 0}).json()
+    assert (report["queues"], report["ran"]) == (["mail"], 1)
+
+
 def test_the_run_endpoint_fires_schedules_unless_told_not_to(shop, api, wait_until):
     shop.app.schedules.put("often", shop.add.prepare(1), every="1s")
     due = shop.app.schedules.get("often").next_run.timestamp()

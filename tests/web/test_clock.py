@@ -1,7 +1,6 @@
 import contextlib
 import json
 import threading
-import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
@@ -14,7 +13,7 @@ from tenure.contrib.clock import clock
 
 @contextlib.contextmanager
 def listener():
-    """A server on loopback that answers with each of `first`, and then with `status`. 0 answers late."""
+    """A server on loopback that answers with each of `first`, and then with `status`. 0 is no answer."""
     seen = SimpleNamespace(requests=[], first=[], status=200, location="")
 
     class Handler(BaseHTTPRequestHandler):
@@ -23,7 +22,7 @@ def listener():
             status = seen.first.pop(0) if seen.first else seen.status
             seen.requests.append(SimpleNamespace(headers=self.headers, body=body, status=status))
             if not status:
-                time.sleep(1)
+                self.rfile.read(1)  # until the clock hangs up
                 return
             self.send_response(status)
             self.send_header("Location", seen.location)
@@ -66,7 +65,7 @@ def call(tmp_path, wait_until):
 
 def test_a_call_that_gets_no_answer_is_retried_before_anyone_is_told(call, endpoint, webhook):
     endpoint.first = [503, 0]
-    job = call(endpoint.url, webhook=webhook.url, timeout=0.5)
+    job = call(endpoint.url, webhook=webhook.url, timeout=2)
     assert [attempt.outcome for attempt in job.attempts] == ["failed", "failed", "succeeded"]
     assert {request.headers["Authorization"] for request in endpoint.requests} == {"Bearer tock"}
     assert webhook.requests == []
@@ -118,8 +117,6 @@ def test_the_command_keeps_a_deployment_ticking_and_keeps_a_history(project, wai
     )
     assert [tasks.double.enqueue(n).result(timeout=20) for n in (1, 2)] == [2, 4]
     with contextlib.closing(App(f"sqlite:///{project.folder}/tenure-clock.db")) as history:
-        wait_until(
-            lambda: sum(json.loads(j.result)["ran"] for j in history.jobs.list(state="succeeded")) == 2
-        )
+        wait_until(lambda: sum(j.result["ran"] for j in history.jobs.list(state="succeeded")) == 2)
     assert process.stop() == 0
     assert not any(b"tock-secret" in file.read_bytes() for file in project.folder.glob("tenure-clock.db*"))

@@ -12,6 +12,8 @@ from urllib.error import HTTPError
 from urllib.parse import quote, urlsplit
 from urllib.request import HTTPRedirectHandler, Request, build_opener
 
+import msgspec
+
 from tenure import App, ConfigurationError, Outcome, Permanent, State
 from tenure.model.times import Duration, positive_seconds
 
@@ -76,10 +78,13 @@ def clock(
         on_success=hook,
         on_failure=hook,
     )
-    def call() -> str:
+    def call() -> Any:
         answer = _post(endpoint, {"Authorization": f"Bearer {secret}"}, "", patience)
         log.info("%s answered: %s", label, answer[:300])
-        return answer
+        try:
+            return msgspec.json.decode(answer, type=dict[str, str | int | float | list[str] | None])
+        except msgspec.DecodeError:  # it is not a tick's report, and is kept as text
+            return answer
 
     return app
 

@@ -34,13 +34,15 @@ async def _run(visit: Visit) -> TickReport:
 
 
 def _fields(visit: Visit) -> Fields:
-    """The query string, over a JSON body. Other names are passed over, because clocks add their own."""
+    """The query string, over a JSON body or a form. Other names are passed over: clocks add their own."""
     pairs: list[tuple[str, str]] = []
     if visit.body.lstrip().startswith(b"{"):
         for name, value in read_body(visit, dict[str, Any]).items():
             values = value if isinstance(value, list) else [value]
-            pairs += [(name, str(one)) for one in values if one is not None and name not in visit.query]
-    return Fields(pairs + visit.query.multi_items())
+            pairs += [(name, str(one)) for one in values if one is not None]
+    elif "urlencoded" in visit.request.headers.get("content-type", ""):
+        pairs = visit.form.multi_items()
+    return Fields([pair for pair in pairs if pair[0] not in visit.query] + visit.query.multi_items())
 
 
 routes = [
