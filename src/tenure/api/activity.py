@@ -44,7 +44,8 @@ class Activity:
                 f"period={period!r} is longer than the 7 days for which activity is kept."
             )
         scale = next(scale for scale in SCALES if span <= scale.kept_for)
-        width = math.ceil(span / scale.bucket / _MOST_POINTS)
+        # Workers publish every 2 s, so in steps of 5 s a steady load would look like a saw.
+        width = 2 * math.ceil(span / scale.bucket / _MOST_POINTS / 2)
         tx = Transaction(self._app.store)
         last = int(tx.now // (scale.bucket * width))
         steps = range(last + 1 - math.ceil(span / (scale.bucket * width)), last + 1)
