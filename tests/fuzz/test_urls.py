@@ -2,12 +2,15 @@
 
 import traceback
 
-from hypothesis import given
+import pytest
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from fuzz.inputs import REFUSED, fuzz, made_of, read
 from tenure import ConfigurationError
 from tenure.store.urls import open_store
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:pymongo")
 
 SECRET = "Zq7xW"
 MARKS = [*"@/:?#%&=[],;'\" \\+", "%40", "%00", "%ff", "é", "\n"]
@@ -33,6 +36,7 @@ def shown(url):
 
 @fuzz
 @given(SCHEMES, st.sampled_from(["user", "", "me@example", "us%65r"]), PASSWORDS, HOSTS, TAILS)
+@example("postgresql://", "me@example", f"{SECRET},{SECRET}", "127.0.0.1", "%00")
 def test_no_part_of_a_password_is_ever_shown(scheme, user, password, host, tail):
     assert SECRET.lower() not in shown(f"{scheme}{user}:{password}@{host}{tail}").lower()
 
@@ -45,6 +49,8 @@ def test_a_password_among_the_options_is_never_shown(scheme, host, name, tail):
 
 @fuzz
 @given(SCHEMES | st.just("sqlite:///"), HOSTS | made_of(["~", "file:", "%00", "%ff", "/", "x"], 3), TAILS)
+@example("postgresql://", "%00/", "9" * 5000)
+@example("sqlite:///", "~nobody-at-all", "/db")
 def test_a_url_names_a_store_or_is_refused(scheme, host, tail):
     if (store := read(open_store, scheme + host + tail)) is not REFUSED:
         store.close()

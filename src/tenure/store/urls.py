@@ -19,6 +19,7 @@ _BACKENDS = {
 }
 _EXAMPLES = "'sqlite:///jobs.db', 'postgresql://user:password@host/database' or 'mongodb://host/database'"
 _URL = re.compile(r"([a-z0-9]+)(\+[a-z0-9_]+)?://(.*)", re.IGNORECASE | re.DOTALL)
+_DELIMITER = re.compile(r"[@/:?#,;&=\[\]\s]")
 _SECRETS = (
     re.compile(r"^(?:[^:/@]*:/+)?[^:/]*:(?!/)(.*)@", re.DOTALL),
     re.compile(r"(?:password|secret|token)\w*\s*[=:]\s*('[^']*'|[^&\s]*)", re.IGNORECASE),
@@ -63,15 +64,14 @@ def redact(url: str) -> str:
         url = pattern.sub(
             lambda m: m.string[m.start() : m.start(1)] + "***" + m.string[m.end(1) : m.end()], url
         )
-    return url
+    return one_line(url, 500)
 
 
 def scrub(message: str, url: str) -> str:
     """A driver's message on one line, without the URL's passwords or the pieces that it cut them into."""
     secrets = [found for pattern in _SECRETS for found in pattern.findall(url)]
-    pieces = {
-        piece for secret in secrets for piece in (secret, unquote(secret), *re.split("[@/:?#]", secret))
-    }
+    parts = [part for secret in secrets for part in (secret, *_DELIMITER.split(secret))]
+    pieces = {*parts, *map(unquote, parts)}
     for piece in sorted(filter(None, pieces), key=len, reverse=True):
         message = re.sub(rf"(?<![^\W_]){re.escape(piece)}(?![^\W_])", "***", message)
-    return one_line(" ".join(message.split()), 1000)
+    return one_line(" ".join(message.split()), 800)
