@@ -77,7 +77,7 @@ def test_a_cron_expression_gives_rising_times_or_is_refused(cron, tz, after):
 
 
 @pytest.mark.parametrize(
-    "tz", ["Europe/", "/", "../UTC", "Europe/\0", "a/\ud800", "a/" * 3000, "Europe/" + "x" * 5000, "tzdata.zi"],
+    "tz", ["Europe/", "/", "../UTC", "Europe/\0", "a/\ud800", "a/" * 3000, "a/" + "x" * 5000, "tzdata.zi"],
     ids=lambda tz: ascii(tz[:12]),
 )  # fmt: skip
 def test_what_only_looks_like_a_zone_is_refused(tz):

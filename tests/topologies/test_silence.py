@@ -1,13 +1,15 @@
-"""Connections that stay open and never answer, and a primary that takes no writes."""
+"""Connections that stay open and never answer, a disk that fails, and a primary that takes no writes."""
 
 import contextlib
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import psycopg
 import pytest
 
 from rig.firewall import Firewall
-from tenure import StoreError
+from tenure import CommitInDoubt, StoreError
 from tenure.store import pool
 from tenure.store.conformance.arrange import add, at_once, every_job, ids, running
 
@@ -96,6 +98,42 @@ def test_first_use_gives_up_at_whichever_step_the_connection_falls_silent(firewa
     firewall.drop()
     store = store_on(firewall.url)
     assert [add(store)] == ids(every_job(store))
+
+
+@pytest.mark.backends("postgres")
+@pytest.mark.parametrize(("lost", "jobs"), [(b"doubtful", 0), (b"SELECT 1\0", 1)], ids=["request", "answer"])
+def test_enqueue_with_no_answer_is_in_doubt_and_is_not_sent_again(url, firewall, store_on, lost, jobs):
+    store = store_on(firewall.url, timeout=1.5)
+    store_on(url).migrate()
+    store.now()
+    firewall.swallow(lost)
+    with pytest.raises(CommitInDoubt):
+        add(store, "doubtful")
+    assert len(every_job(store_on(url))) == jobs
+
+
+@pytest.mark.backends("sqlite")
+@pytest.mark.parametrize(("code", "raised"), [("IOERR_FSYNC", CommitInDoubt), ("FULL", StoreError)])
+def test_enqueue_is_in_doubt_if_the_disk_took_it_and_could_not_flush(
+    url, store_on, monkeypatch, code, raised
+):
+    class Failing(sqlite3.Cursor):
+        def execute(self, statement, *values):
+            if statement != "commit":
+                return super().execute(statement, *values)
+            error = sqlite3.OperationalError("disk I/O error")
+            error.sqlite_errorname = f"SQLITE_{code}"
+            raise error
+
+    class Connection(sqlite3.Connection):
+        def cursor(self):
+            return super().cursor(Failing)
+
+    store_on(url).migrate()
+    monkeypatch.setattr(sqlite3, "connect", partial(sqlite3.connect, factory=Connection))
+    with pytest.raises(StoreError) as caught:
+        add(store_on(url))
+    assert caught.type is raised
 
 
 @pytest.mark.backends("mongodb")

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 from urllib.parse import unquote
 
-from tenure.errors import ConfigurationError, Conflict, Locked, StoreError
+from tenure.errors import CommitInDoubt, ConfigurationError, Conflict, Locked, StoreError
 from tenure.model.text import one_line, shown
 from tenure.store import callers, migrations
 from tenure.store.pool import Pool
@@ -19,6 +19,8 @@ Work = Callable[[sqlite3.Cursor], T]
 
 _FOLDER = Path(__file__).parent
 _OLDEST_SQLITE = (3, 35)
+_AFTER_THE_WRITE = {f"SQLITE_IOERR_{step}" for step in ("FSYNC", "DIR_FSYNC", "SHMSIZE", "SHMMAP")}
+"""These leave the whole transaction in the log, where a recovery would find it."""
 
 
 def path_of(url: str) -> Path:
@@ -142,11 +144,22 @@ def transaction(db: sqlite3.Cursor, work: Work[T], begin: str = "begin immediate
     try:
         db.execute(begin)
         result = work(db)
-        db.execute("commit")
+        _commit(db)
     finally:
         if db.connection.in_transaction:
             db.execute("rollback")
     return result
+
+
+def _commit(db: sqlite3.Cursor) -> None:
+    try:
+        db.execute("commit")
+    except sqlite3.OperationalError as error:
+        if getattr(error, "sqlite_errorname", "") not in _AFTER_THE_WRITE:
+            raise
+        raise CommitInDoubt(
+            f"SQLite could not finish a commit: {error}. The write may or may not have been committed."
+        ) from None
 
 
 def _savepoint(db: sqlite3.Cursor, work: Work[T]) -> T:
