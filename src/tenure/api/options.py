@@ -168,10 +168,19 @@ _CHECKS: dict[str, Callable[[Any, str], object]] = {
     "connection": lambda value, _: value,
 }
 _DEFAULTS = Options()
+_FROM_CELERY = {
+    "countdown": "delay",
+    "eta": "run_at",
+    "expires": "start_within",
+    "headers": "meta",
+    "soft_time_limit": "timeout",
+    "time_limit": "timeout",
+}
+"""The nearest spelling would mislead: that of time_limit is rate_limit."""
 
 
 def updated(options: Options, given: Mapping[str, Any], allowed: Collection[str]) -> Options:
-    text.refuse_unknown(given, allowed)
+    text.refuse_unknown(given, allowed, synonyms=_FROM_CELERY)
     checked = {
         name: None if value is None and getattr(_DEFAULTS, name) is None else _CHECKS[name](value, name)
         for name, value in given.items()

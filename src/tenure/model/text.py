@@ -2,7 +2,7 @@
 
 import re
 import reprlib
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from tenure.errors import ConfigurationError
@@ -70,12 +70,14 @@ def storable(text: str, limit: int) -> str:
     return text.encode(errors="backslashreplace").decode().replace("\0", "\\x00")
 
 
-def refuse_unknown(given: Iterable[str], allowed: Collection[str], what: str = "option") -> None:
+def refuse_unknown(
+    given: Iterable[str], allowed: Collection[str], what: str = "option", synonyms: Mapping[str, str] = {}
+) -> None:
     for name in given:
         if name not in allowed:
             import difflib
 
-            close = difflib.get_close_matches(str(name), allowed, n=1)
+            close = difflib.get_close_matches(synonyms.get(name, str(name)), allowed, n=1)
             hint = f"Did you mean {close[0]!r}?" if close else f"There are: {', '.join(sorted(allowed))}."
             raise ConfigurationError(f"There is no {what} {shown(name)} here. {hint}")
 
