@@ -8,11 +8,13 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from unittest import mock
+from urllib.parse import quote
 
 import openpyxl
 import pytest
 
 from rig.waiting import wait_until
+from tenure.testing import isolated
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -56,7 +58,7 @@ class Example:
         return self.column("select title from events order by title")
 
     def review(self):
-        (review,) = wait_until(self.code.reviews.pending)
+        (review,) = self.code.reviews.pending()
         return review
 
     def ended(self, job):
@@ -71,6 +73,13 @@ def example(project, tmp_path, monkeypatch):
     example = Example(project)
     yield example
     example.app.close()
+
+
+@pytest.fixture
+def jobs(example):
+    """On the example's own file, because it enqueues in its transactions."""
+    with isolated(example.app, url=f"sqlite:///{quote(str(example.code.database.PATH))}") as harness:
+        yield harness
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""The ingest example, run by real workers."""
+"""The ingest example, under `tenure.testing` and, where a process matters, real workers."""
 
 import signal
 
@@ -49,83 +49,91 @@ def test_each_event_is_written_once_though_a_worker_is_killed_half_way(example, 
     assert example.column("select id from files") == example.column("select version from schemas") == [1]
 
 
-def test_a_broken_sheet_fails_alone(example):
-    example.worker()
+def test_a_broken_sheet_fails_alone(example, jobs):
     job = example.cli("upload", example.samples / "festival.xlsx").split()[-1].strip(".")
-    report = example.ended(job).result
+    jobs.drain()
+    report = example.app.jobs.get(job).result
     assert example.titles() == ["Mapping the Marsh", "Tides and Time"]
     assert report["Talks"].created == 2
     assert "Sheet 'Walks', row 3: 'to be confirmed' is not a whole date" in report["Walks"]
     assert "festival/walks  failed" in example.cli("status")
 
 
-def test_a_drifted_sheet_waits_for_approval_while_the_others_finish(example, workbook, wait_until):
-    example.worker()
+def test_a_drifted_sheet_waits_for_approval_while_the_others_finish(example, jobs, workbook):
     head = ["title", "date"]
-    example.upload("fair", workbook(A=[head, ["a1", "2027-01-01"]], B=[head])).result(timeout=20)
+    example.upload("fair", workbook(A=[head, ["a1", "2027-01-01"]], B=[head]))
+    jobs.drain(raise_errors=True)
     drifted = workbook(A=[[*head, "fee"], ["a2", "2027-01-02", 5]], B=[head, ["b", "2027-01-03"]])
     job = example.upload("fair", drifted)
+    jobs.drain(raise_errors=True)
     review = example.review()
-    wait_until(lambda: example.titles() == ["a1", "b"])
+    assert example.titles() == ["a1", "b"]
     assert example.cli("reviews") == f"{review.job}  fair/a  'fee' is new\n"
-    example.app.schedules.trigger(example.code.reviews.remind_reviewers.name).result(timeout=20)
+    jobs.advance("1d")
+    jobs.drain(raise_errors=True)
     assert example.column("select message from notices") == ["Waiting for review: fair/a."]
 
     example.cli("approve", review.job)
-    assert job.result(timeout=20)["A"].schema_version == 2
+    jobs.drain(raise_errors=True)
+    assert job.result(0)["A"].schema_version == 2
     assert example.titles() == ["a1", "a2", "b"]
     assert "does not wait for a review" in example.cli("reject", review.job, fails=True)
 
 
-def test_a_sheet_restarts_from_a_named_step(example):
-    example.worker()
-    example.upload("hall", "concerts.csv").result(timeout=20)
-    example.upload("hall", "concerts-drifted.csv")
+def test_a_sheet_restarts_from_a_named_step(example, jobs):
+    for file in "concerts.csv", "concerts-drifted.csv":
+        example.upload("hall", file)
+        jobs.drain(raise_errors=True)
     review = example.review()
     assert review.drift == ["'organiser' is new", "'price' was number and is now text"]
     before = example.app.jobs.get(review.job).steps
     assert "It has: analyze-duplicates, detect-schema" in example.cli("restart", review.job, "x", fails=True)
 
     example.cli("restart", review.job, "detect-schema")
+    jobs.drain(raise_errors=True)
     assert example.review() == review
     after = example.app.jobs.get(review.job).steps
     assert [old == new for old, new in zip(before, after, strict=True)] == [True, False, False, False]
     assert example.code.reviews.answer(review.job, False)
-    assert "rejected in review" in example.ended(review.job).error
+    jobs.drain()
+    assert "rejected in review" in example.app.jobs.get(review.job).error
     assert example.titles() == CONCERTS
 
 
-def test_unclear_dates_are_read_once_their_order_is_given(example):
-    example.worker()
-    report = example.upload("club", b"title;date\nQuiz;01/02/2027").result(timeout=20)
-    assert "Sheet 'club', row 2: '01/02/2027' can be read two ways" in report["club"]
+def test_unclear_dates_are_read_once_their_order_is_given(example, jobs):
+    job = example.upload("club", b"title;date\nQuiz;01/02/2027")
+    jobs.drain()
+    assert "Sheet 'club', row 2: '01/02/2027' can be read two ways" in job.result(0)["club"]
     (sheet,) = example.app.jobs.list(task=example.code.pipeline.load_sheet)
     example.cli("restart", sheet.id, "analyze-duplicates", "--dates", "day-first")
-    assert example.ended(sheet.id).state == "succeeded"
+    jobs.drain(raise_errors=True)
     assert example.column("select starts from events") == ["2027-02-01"]
 
 
-def test_a_pending_review_does_not_stop_the_schedule(example, site, wait_until):
-    example.upload("hall", "concerts.csv")
-    example.worker()
-    wait_until(example.titles)
-    site.pages["/"] = (example.samples / "concerts-drifted.csv").read_bytes()
-    example.code.sources.add("hall", f"{site.url}/", "ops", every="1s")
+def test_a_pending_review_does_not_stop_the_schedule(example, jobs, site):
+    def an_hour_later(page):
+        site.pages["/"] = page
+        jobs.advance("1h")
+        jobs.drain(raise_errors=True)
+
+    example.code.sources.add("hall", f"{site.url}/", "ops", every="1h", start_within="2h")
+    an_hour_later((example.samples / "concerts.csv").read_bytes())
+    an_hour_later((example.samples / "concerts-drifted.csv").read_bytes())
     review = example.review()
-    site.pages["/"] = b"title,date,place,price\nWinter Jazz,2027-12-01,Cellar,9"
-    wait_until(lambda: "Winter Jazz" in example.titles())
-    assert example.code.reviews.pending() == [review]
+    an_hour_later(b"title,date,place,price\nWinter Jazz,2027-12-01,Cellar,9")
+    assert "Winter Jazz" in example.titles()
+    assert example.review() == review
 
 
-def test_a_failing_source_is_disabled_and_its_owner_is_told_once(example, site, wait_until):
+def test_a_failing_source_is_disabled_and_its_owner_is_told_once(example, jobs, site):
     app, sources = example.app, example.code.sources
     sources.add("down", f"{site.url}/", "ops", cron=RARELY)
     assert app.schedules.trigger("source:down").cancel()
-    example.worker()
 
     def fail_one_run():
-        job = app.schedules.trigger("source:down")
-        wait_until(lambda: not app.jobs.run_now(job) and job.get().state == "failed")
+        app.schedules.trigger("source:down")
+        while jobs.drain():
+            jobs.advance("1m")
         return app.schedules.get("source:down")
 
     assert [fail_one_run().failures, fail_one_run().stopped] == [1, False]
@@ -133,8 +141,6 @@ def test_a_failing_source_is_disabled_and_its_owner_is_told_once(example, site, 
     site.pages["/"] = b"<h1>Please log in</h1>"
     assert fail_one_run().stopped
     assert fail_one_run().stopped
-    (told,) = app.jobs.list(task=sources.tell_owner)
-    example.ended(told.id)
     assert example.cli("status").splitlines() == [
         "source:down  disabled",
         "To ops: The source 'down' is disabled, because 3 runs in a row failed.",

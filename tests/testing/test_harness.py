@@ -30,6 +30,11 @@ def test_an_isolated_app_never_touches_its_own_database_and_gets_it_back(tmp_pat
     assert app.store.describe().endswith("real.db")
 
 
+def test_asking_about_a_task_of_an_app_that_is_not_isolated_is_an_error(jobs):
+    with pytest.raises(ConfigurationError, match="tenure_app setting"):
+        jobs.enqueued(App().task(name="elsewhere")(lambda: None))
+
+
 def test_drain_follows_chains_on_the_calling_thread(jobs):
     threads = []
 
@@ -75,6 +80,28 @@ def test_drain_can_raise_the_handlers_own_error_and_advance_passes_the_backoff(j
         jobs.advance("1h")
         assert jobs.drain() == 1
     assert job.result(0) == 3
+
+
+def test_drain_can_raise_the_error_of_a_step_that_will_be_retried(jobs):
+    jobs.app.workflow(name="parent")(lambda flow: flow.step("look", {}.__getitem__, "absent")).enqueue()
+    with pytest.raises(KeyError, match="absent"):
+        jobs.drain(raise_errors=True)
+
+
+def test_drain_raises_only_for_a_completion_that_was_not_committed(tmp_path):
+    with isolated(url=f"sqlite:///{tmp_path}/shop.db") as jobs:
+
+        @jobs.app.task
+        def settle(commit: bool) -> None:
+            with contextlib.closing(sqlite3.connect(tmp_path / "shop.db")) as connection:
+                current().complete(connection=connection)
+                (connection.commit if commit else connection.rollback)()
+
+        settle.enqueue(True)
+        assert jobs.drain(raise_errors=True) == 1
+        settle.enqueue(False)
+        with pytest.raises(RuntimeError, match="not committed"):
+            jobs.drain(raise_errors=True)
 
 
 def test_advance_passes_sleeps_timeouts_rate_limits_and_slots(jobs):

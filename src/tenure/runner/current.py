@@ -119,6 +119,9 @@ class Current(Context):
     async def acomplete(self, value: object = None, *, connection: object = None) -> None:
         await carry(*effects.complete(self, value, connection))
 
+    def step_will_retry(self, error: Exception) -> None:
+        """For a test's drain, which may raise the error."""
+
     def changed(self) -> None:
         if not self._note_due:
             self._note_due = True

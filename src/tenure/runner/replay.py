@@ -150,6 +150,7 @@ class Replay:
                     options.backoff if options else self._current.option("backoff"), failure, error
                 )
                 outcome.part, outcome.index, outcome.until = "tried", number, self.now() + wait
+                self._current.step_will_retry(error)
         finally:
             _inside.reset(inside)
         outcome.began_at = began_at

@@ -13,6 +13,7 @@ from urllib.parse import quote
 
 from tenure.api.app import App
 from tenure.api.snapshot import JobSnapshot
+from tenure.api.task import Task
 from tenure.errors import ConfigurationError, TenureError
 from tenure.model import times
 from tenure.model.attempt import Ending, Verdict
@@ -72,6 +73,11 @@ class Harness:
 
     def enqueued(self, task: Any = None) -> list[JobSnapshot]:
         """The unfinished jobs, of one task or of all, oldest first."""
+        if isinstance(task, Task) and task.app is not self.app:
+            raise ConfigurationError(
+                f"{task.name} belongs to an app that is not isolated, so its jobs go to that app's own "
+                "database. Pass that app to isolated(), or name it in pytest's tenure_app setting."
+            )
         return self.app.jobs.list(task=task, state=UNFINISHED, limit=None)[::-1]
 
     def advance(self, duration: times.Duration) -> None:
@@ -88,7 +94,7 @@ class Harness:
     def drain(self, *, limit: int = 1000, raise_errors: bool = False) -> int:
         """Run due jobs on this thread, and those that they make, one at a time. Returns how many attempts.
 
-        With `raise_errors`, the first exception of a handler is recorded as usual and then raised here.
+        With `raise_errors`, the first exception of a handler or a step is recorded and then raised here.
         """
         with contextlib.closing(asyncio.new_event_loop()) as loop, Inline.on(self.app, loop) as runner:
             ran = 0
@@ -141,7 +147,9 @@ class Harness:
                 yield job
 
     def _settle(self, ending: Ending, error: BaseException | None, *, raise_errors: bool) -> None:
-        transact(self._store, partial(attempts.settle, endings=[ending], max_recoveries=0))
+        ((_, job),) = transact(self._store, partial(attempts.settle, endings=[ending], max_recoveries=0))
+        if error and not error.__traceback__ and job and job.state is State.SUCCEEDED:
+            return  # the runner could not know that `complete` had been committed
         # Ctrl-C, and a test runner's own signals such as a timeout, must always reach the test.
         if error and ending.error and (raise_errors or not isinstance(error, Exception | SystemExit)):
             raise error

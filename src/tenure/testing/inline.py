@@ -26,6 +26,9 @@ class _Attempt(Execution):
         loop = self.runner.loop
         return super().await_on_loop(coroutine) if loop.is_running() else loop.run_until_complete(coroutine)
 
+    def step_will_retry(self, error: Exception) -> None:
+        self.error = error
+
     def _fail(self, ending: Ending, verdict: Any, error: BaseException) -> None:
         self.error = error
         super()._fail(ending, verdict, error)
