@@ -59,6 +59,22 @@ def test_filters_choose_jobs(tasks, ok):
 
 
 @sqlite_only
+def test_a_filter_that_can_match_nothing_says_why(project, tasks, refused):
+    tasks.add.enqueue(1)
+    for command in "list", "cancel":
+        assert "whole name" in project.cli("jobs", command, "--task", "add").stderr
+    assert "dead_letter" in refused("jobs", "list", "--reason", "dead")
+
+
+@sqlite_only
+def test_views_say_why_a_job_was_cancelled_and_who_acted(tasks, ok):
+    with tasks.app.acting_as("ada"):
+        old, _ = (tasks.add.using(supersede=True).enqueue(n) for n in (1, 2))
+    assert "superseded" in ok("jobs", "list")
+    assert "ada  enqueue" in ok("jobs", "show", old.id)
+
+
+@sqlite_only
 def test_a_cut_list_says_how_to_go_on(project, tasks):
     jobs = [tasks.add.enqueue(n) for n in range(3)]
     done = project.cli("jobs", "list", "-n", 2)

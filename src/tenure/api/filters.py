@@ -11,7 +11,7 @@ from tenure.api.health import PAST_DUE
 from tenure.errors import ConfigurationError, InvalidValue
 from tenure.model import text
 from tenure.model.codec import as_json_data, encode_json
-from tenure.model.job import Job, State, join_tags
+from tenure.model.job import Job, Reason, State, join_tags
 from tenure.model.times import Duration, seconds
 from tenure.store.protocol import Query, Store
 
@@ -57,7 +57,8 @@ class Selection:
         if "task" in values:
             query.tasks = [text.name(getattr(one, "name", one), "task") for one in text.each(values["task"])]
         if "reason" in values:
-            query.reason = text.name(values["reason"], "reason").lower().replace("-", "_").replace(" ", "_")
+            words = text.name(values["reason"], "reason").replace("-", "_").replace(" ", "_")
+            query.reason = text.choice(words, "reason", [reason.value for reason in Reason])
         query.tags_contain = [join_tags([text.name(one, "tag")]) for one in text.each(values.get("tag", ()))]
         if "older_than" in values:
             query.created_before = store.now() - seconds(values["older_than"], "older_than")

@@ -26,9 +26,7 @@ def enqueue(
     retries: Annotated[int | None, number("Retries after a failure.")] = None,
     timeout: Annotated[str | None, duration("The limit for each attempt.")] = None,
     deadline: Annotated[str | None, duration("The limit for the whole job, from when it is due.")] = None,
-    start_within: Annotated[
-        str | None, duration("Cancel it unless it starts this soon.")
-    ] = None,
+    start_within: Annotated[str | None, duration("Cancel it unless it starts this soon.")] = None,
     tags: Annotated[
         list[str] | None, typer.Option("--tag", metavar="TAG", help="A label to filter by. Repeat it.")
     ] = None,

@@ -30,9 +30,7 @@ def chosen_jobs(
     arg: Annotated[
         list[str] | None, _several("--arg", "NAME=VALUE", "With this argument. The value is JSON, or text.")
     ] = None,
-    search: Annotated[
-        str | None, typer.Option(metavar="TEXT", help="With this in its arguments.")
-    ] = None,
+    search: Annotated[str | None, typer.Option(metavar="TEXT", help="With this in its arguments.")] = None,
     parent: Annotated[str | None, typer.Option(metavar="ID", help="Children of this workflow.")] = None,
     past_due: Annotated[bool, typer.Option("--past-due", help="Due for 5 minutes, and not started.")] = False,
     reason: Annotated[
@@ -61,6 +59,12 @@ def chosen_jobs(
         "newer_than": newer_than,
     }
     return {name: value for name, value in given.items() if value is not None}
+
+
+def explain_no_match(chosen: Chosen) -> None:
+    """The end of a name is enough for `enqueue`, but a filter that guessed could delete the wrong jobs."""
+    if any("." not in name for name in chosen.get("task", ())):
+        typer.echo("--task takes a whole name, which is usually module.function.", err=True)
 
 
 def _split(texts: list[str] | None) -> list[str] | None:

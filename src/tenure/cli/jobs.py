@@ -15,7 +15,7 @@ from tenure.api.jobs import APPLIES_TO
 from tenure.api.signal import encode_signal
 from tenure.cli import output, views
 from tenure.cli.calls import read_value
-from tenure.cli.filters import Chosen, chosen_jobs
+from tenure.cli.filters import Chosen, chosen_jobs, explain_no_match
 from tenure.cli.options import Json, any_app, duration, takes
 from tenure.errors import ConfigurationError, InvalidValue, JobNotFound
 from tenure.model.job import State
@@ -50,6 +50,7 @@ def list_jobs(
         output.json(jobs)
     elif not jobs:
         output.say("No jobs match." if chosen or before else "There are no jobs.")
+        explain_no_match(chosen)
     else:
         views.job_table(jobs)
         if len(jobs) == limit and app.jobs.list(limit=1, before=jobs[-1], **chosen):
@@ -132,6 +133,8 @@ class _Action:
         counts = app.jobs.counts(**chosen)
         parts = {state: counts[state] for state in states if counts[state]}
         total = sum(parts.values())
+        if not any(counts.values()):
+            explain_no_match(chosen)
         which = f"{output.count(total)} ({', '.join(f'{n:,} {state}' for state, n in parts.items())})"
         if self._dry_run:
             self._tell({"matched": total}, f"This would {verb} {which if total else 'no jobs'}.")

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from tenure.api.snapshot import Attempt, JobSnapshot
 from tenure.api.steps import StepSnapshot, Waiting
 from tenure.cli import output
-from tenure.model.job import Progress, State
+from tenure.model.job import Progress, Reason, State
 from tenure.model.times import describe
 
 _LONGEST_CELL = 200
@@ -56,7 +56,7 @@ def job_details(job: JobSnapshot, explanation: str, fetch: Fetch) -> None:
             "Children": ", ".join(
                 f"{job.children[state]:,} {state}" for state in State if state in job.children
             ),
-            "Waits for": _cut("; ".join(map(_wait, job.waiting_for))),
+            "Waits for": _cut(_waits(job)),
             "Failures": job.failures or None,
             "Recoveries": job.recoveries or None,
             "Enqueued": output.moment(job.created_at),
@@ -70,6 +70,13 @@ def job_details(job: JobSnapshot, explanation: str, fetch: Fetch) -> None:
     for attempt in job.attempts:
         if attempt.outcome != "suspended" or attempt.logs:  # the steps say more about those
             _attempt(attempt)
+    if job.audit:
+        output.say()
+        output.table(("WHEN", "WHO", "DID"), [(output.moment(r.at), r.actor, r.action) for r in job.audit])
+
+
+def _waits(job: JobSnapshot) -> str:
+    return "; ".join(map(_wait, job.waiting_for))
 
 
 def _wait(wait: Waiting) -> str:
@@ -89,8 +96,7 @@ def _steps(steps: Sequence[StepSnapshot], fetch: Fetch) -> None:
         children.sort(key=lambda job: (job.state is State.SUCCEEDED, job.state is not State.FAILED, job.id))
         more = len(children) - _MOST_CHILDREN
         for job in sorted(children[:_MOST_CHILDREN], key=lambda job: job.id):
-            detail = "; ".join(map(_wait, job.waiting_for)) or _detail(job)
-            call = f"{job.task}({_arguments(job)})"
+            call, detail = f"{job.task}({_arguments(job)})", _detail(job)
             rows.append(
                 (f"  └ job {job.id}", "", job.state, "", _cut(f"{call}: {detail}" if detail else call))
             )
@@ -137,7 +143,9 @@ def _detail(job: JobSnapshot) -> str:
         return "" if job.result is None else output.compact(job.result)
     if job.state is State.RUNNING:
         return "cancelling" if job.cancelling else _progress(job.progress)
-    return job.error or ""
+    if job.state is State.CANCELLED and job.reason != Reason.CANCELLED:
+        return job.reason or ""
+    return job.error or _waits(job)
 
 
 def _progress(progress: Progress | None) -> str:
