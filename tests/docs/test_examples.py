@@ -37,8 +37,8 @@ def test_every_link_between_pages_leads_somewhere():
     for page in PAGES:
         prose = re.sub(r"^```.*?^```$", "", page.read_text(), flags=re.DOTALL | re.MULTILINE)
         for path, anchor in re.findall(r"\]\((?!\w+:)([^)#]*)#?([^)]*)\)", prose):
-            target = page.parent / path if path else page
-            titles = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if target.is_file() else []
+            target = (page.parent / path).resolve() if path else page
+            titles = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if target in PAGES else []
             anchors = {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
             if not target.exists() or (anchor and anchor not in anchors):
                 broken.append(f"{page.name}: {path}#{anchor}")
