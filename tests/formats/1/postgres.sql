@@ -40,9 +40,11 @@ declare
     at float8 := tenure.now();
     started text := at;
     quotas integer[] := array[room];
+    depth integer := 2 * room / cardinality(tasks) + 2;
 begin
-    if cardinality(tasks) > 1 then
-        -- See how many each task has among the first, so that only those rows are locked.
+    -- See how many each task has among the first, so that only those rows are locked. Each is looked
+    -- into for about twice its share, and deeper only if one of them uses all of that.
+    while cardinality(tasks) > 1 loop
         select array_agg(name), array_agg(quota) into tasks, quotas from (
             select name, count(*)::integer as quota from (
                 select name from unnest(tasks) name, lateral (
@@ -50,11 +52,14 @@ begin
                     where state = 'queued' and queue = from_queue and task = name
                         and (-priority, run_at, id) > (past_rank, past_run_at, past_id)
                         and (key is null or key <> all(skip_keys))
-                    order by -priority, run_at, id limit room
+                    order by -priority, run_at, id limit least(depth, room)
                 ) head order by rank, run_at, id limit room
             ) first group by name
         ) counted;
-    end if;
+        exit when depth >= room or depth > all(quotas);
+        quotas := array[room];
+        depth := 4 * depth;
+    end loop;
     with claimed as (
         update tenure.job
         set state = case when gated then 'blocked' else 'running' end, attempt = attempt + (not gated)::integer,
@@ -95,7 +100,10 @@ declare
     jobs jsonb := changes -> 'jobs';
     deleted jsonb := changes -> 'deleted_jobs';
     records jsonb := changes -> 'records';
+    ids bigint[];
+    unfinished bigint[];
     touched integer;
+    gone record;
 begin
     -- Every commit locks records by name and then jobs by id, so commits cannot deadlock each other.
     if records <> '[]' and exists (
@@ -118,11 +126,14 @@ begin
         with c as (
             select * from jsonb_to_recordset(records) as (kind text, name text, value text, version bigint, due_at float8)
         ), removed as (
-            delete from tenure.record r using c
-            where r.kind = c.kind and r.name = c.name and c.value is null and c.version <> 0
+            delete from tenure.record where ctid = any(array(
+                select (select ctid from tenure.record where kind = c.kind and name = c.name)
+                from c where value is null and version <> 0
+            ))
         ), changed as (
-            update tenure.record r set value = c.value, version = stamp, due_at = c.due_at from c
-            where r.kind = c.kind and r.name = c.name and c.value is not null and c.version <> 0
+            insert into tenure.record (kind, name, value, version, due_at)
+            select kind, name, value, stamp, due_at from c where value is not null and version <> 0
+            on conflict (kind, name) do update set value = excluded.value, version = stamp, due_at = excluded.due_at
         )
         insert into tenure.record (kind, name, value, version, due_at)
         select kind, name, value, stamp, due_at from c where value is not null and version = 0 order by kind, name;
@@ -131,14 +142,18 @@ begin
         perform tenure.delete(array(select (j -> 'id')::bigint from jsonb_array_elements(deleted) j));
     end if;
     if jobs <> '[]' then
+        select array_agg(id), array_agg(id) filter (where finished_at is null) into ids, unfinished
+        from jsonb_to_recordset(jobs) as (id bigint, finished_at float8);
         update tenure.job j
-        set state = c.state, run_at = c.run_at, expires_at = c.expires_at, started_at = c.started_at,
-            attempt = c.attempt, token = c.token, worker = c.worker, plain = c.plain, unique_key = c.unique_key,
-            line = c.line, reason = c.reason, status_json = c.status_json, result = c.result, version = j.version + 1
-        from jsonb_populate_recordset(null::tenure.job, jobs) c
-        where j.id = c.id and c.finished_at is null;
+        set version = version + 1, (state, run_at, expires_at, started_at, attempt, token, worker, plain, unique_key,
+                                    line, reason, status_json, result) = (
+            select state, run_at, expires_at, started_at, attempt, token, worker, plain, unique_key,
+                   line, reason, status_json, result
+            from jsonb_populate_record(null::tenure.job, jobs -> (array_position(ids, j.id) - 1))
+        )
+        where id = any(unfinished);
         get diagnostics touched = row_count;
-        if touched < jsonb_array_length(jobs) then perform tenure.move(jobs); end if;
+        if touched < cardinality(ids) then perform tenure.move(jobs, ids, unfinished); end if;
     end if;
     if changes -> 'new_jobs' <> '[]' then
         insert into tenure.job (id, queue, task, state, priority, created_at, run_at, expires_at, plain, gated,
@@ -152,12 +167,12 @@ begin
         select job, name, value from jsonb_populate_recordset(null::tenure.entry, changes -> 'new_entries');
     end if;
     if changes -> 'entries' <> '[]' then
-        with c as (
-            select * from jsonb_populate_recordset(null::tenure.entry, changes -> 'entries')
-        ), removed as (
-            delete from tenure.entry e using c where e.job = c.job and e.name = c.name and c.value is null
-        )
-        insert into tenure.entry (job, name, value) select job, name, value from c where value is not null
+        for gone in select * from jsonb_populate_recordset(null::tenure.entry, changes -> 'entries') where value is null
+        loop
+            delete from tenure.entry where job = gone.job and name = gone.name;
+        end loop;
+        insert into tenure.entry (job, name, value)
+        select * from jsonb_populate_recordset(null::tenure.entry, changes -> 'entries') where value is not null
         on conflict (job, name) do update set value = excluded.value;
     end if;
     if (changes -> 'wake')::boolean then notify tenure; end if;
@@ -251,7 +266,7 @@ CREATE FUNCTION tenure.entries(ids bigint[], prefix text) RETURNS text
     AS $$
 begin
     return json_agg(e) from unnest(ids) id, lateral (
-        select * from tenure.entry where job = id and name >= prefix and name ^@ prefix
+        select * from tenure.entry where job = id and name >= prefix and name ^@ prefix offset 0
     ) e;
 end $$;
 CREATE FUNCTION tenure.exchange(ids bigint[], tokens bigint[], results text[], extras jsonb, claimer text, known text[], queues text[], room integer, lease double precision, turn text, skip_keys text[], resume jsonb) RETURNS text
@@ -380,7 +395,7 @@ declare
     records json;
 begin
     select json_agg(r) into records from jsonb_array_elements(keys) k, lateral (
-        select * from tenure.record where kind = k ->> 0 and name = k ->> 1
+        select * from tenure.record where kind = k ->> 0 and name = k ->> 1 limit 1
     ) r;
     if payload then
         select json_agg(j) into jobs from (
@@ -395,32 +410,32 @@ begin
     end if;
     return json_build_object('now', tenure.now(), 'jobs', coalesce(jobs, '[]'), 'records', coalesce(records, '[]'));
 end $$;
-CREATE FUNCTION tenure.move(jobs jsonb) RETURNS void
+CREATE FUNCTION tenure.move(jobs jsonb, ids bigint[], unfinished bigint[]) RETURNS void
     LANGUAGE plpgsql
     AS $$
+declare
+    final bigint[] := array(select id from unnest(ids) id where id <> all(coalesce(unfinished, '{}')));
 begin
     with moved as (
-        delete from tenure.job j using jsonb_populate_recordset(null::tenure.job, jobs) c
-        where j.id = c.id and c.finished_at is not null
-        returning j.id, j.queue, j.task, c.state, j.priority, j.created_at, c.run_at, c.expires_at, c.started_at,
-                  c.finished_at, c.attempt, c.token, c.worker, j.version + 1, c.plain, j.gated, j.key, c.unique_key,
-                  c.line, j.parent, j.tags, c.reason, j.spec_json, c.status_json, j.args, c.result
+        delete from tenure.job where id = any(final) returning *
     )
     insert into tenure.history (id, queue, task, state, priority, created_at, run_at, expires_at, started_at,
                                 finished_at, attempt, token, worker, version, plain, gated, key, unique_key,
                                 line, parent, tags, reason, spec_json, status_json, args, result)
-    select * from moved;
+    select j.id, j.queue, j.task, c.state, j.priority, j.created_at, c.run_at, c.expires_at, c.started_at,
+           c.finished_at, c.attempt, c.token, c.worker, j.version + 1, c.plain, j.gated, j.key, c.unique_key,
+           c.line, j.parent, j.tags, c.reason, j.spec_json, c.status_json, j.args, c.result
+    from moved j, jsonb_populate_record(null::tenure.job, jobs -> (array_position(ids, j.id) - 1)) c;
     with moved as (
-        delete from tenure.history j using jsonb_populate_recordset(null::tenure.job, jobs) c
-        where j.id = c.id and c.finished_at is null
-        returning j.id, j.queue, j.task, c.state, j.priority, j.created_at, c.run_at, c.expires_at, c.started_at,
-                  c.finished_at, c.attempt, c.token, c.worker, j.version + 1, c.plain, j.gated, j.key, c.unique_key,
-                  c.line, j.parent, j.tags, c.reason, j.spec_json, c.status_json, j.args, c.result
+        delete from tenure.history where id = any(unfinished) returning *
     )
     insert into tenure.job (id, queue, task, state, priority, created_at, run_at, expires_at, started_at,
                             finished_at, attempt, token, worker, version, plain, gated, key, unique_key,
                             line, parent, tags, reason, spec_json, status_json, args, result)
-    select * from moved;
+    select j.id, j.queue, j.task, c.state, j.priority, j.created_at, c.run_at, c.expires_at, c.started_at,
+           c.finished_at, c.attempt, c.token, c.worker, j.version + 1, c.plain, j.gated, j.key, c.unique_key,
+           c.line, j.parent, j.tags, c.reason, j.spec_json, c.status_json, j.args, c.result
+    from moved j, jsonb_populate_record(null::tenure.job, jobs -> (array_position(ids, j.id) - 1)) c;
 end $$;
 CREATE FUNCTION tenure.new_jobs(batches jsonb, at double precision) RETURNS TABLE(queue text, task text, state text, priority integer, run_at double precision, expires_at double precision, plain boolean, gated boolean, key text, unique_key text, tags text, spec_json text, args text)
     LANGUAGE sql STABLE
@@ -538,10 +553,10 @@ begin
         unkept := array(select (e ->> 0)::bigint from jsonb_array_elements(extras) e where not (e -> 3)::boolean);
     end if;
     with gone as (
-        delete from tenure.job j using unnest(ids, tokens, results) d (id, token, result)
-        where j.id = d.id and j.token = d.token and j.plain
-        returning j.id, queue, task, priority, created_at, run_at, started_at, attempt, worker, version, gated,
-                  key, unique_key, parent, tags, spec_json, status_json, args, d.result
+        delete from tenure.job where id = any(ids) and token = tokens[array_position(ids, id)] and plain
+        returning id, queue, task, priority, created_at, run_at, started_at, attempt, worker, version, gated,
+                  key, unique_key, parent, tags, spec_json, status_json, args,
+                  results[array_position(ids, id)] as result
     ), kept as (
         insert into tenure.history (id, queue, task, priority, created_at, run_at, started_at, attempt, worker,
                                     version, gated, key, unique_key, parent, tags, spec_json, status_json, args,
@@ -584,6 +599,7 @@ CREATE TABLE tenure.entry (
     name text NOT NULL COLLATE pg_catalog."C",
     value text NOT NULL
 );
+ALTER TABLE ONLY tenure.entry ALTER COLUMN value SET COMPRESSION lz4;
 CREATE TABLE tenure.history (
     id bigint NOT NULL,
     queue text NOT NULL COLLATE pg_catalog."C",
@@ -612,6 +628,8 @@ CREATE TABLE tenure.history (
     args text NOT NULL,
     result text
 );
+ALTER TABLE ONLY tenure.history ALTER COLUMN args SET COMPRESSION lz4;
+ALTER TABLE ONLY tenure.history ALTER COLUMN result SET COMPRESSION lz4;
 CREATE TABLE tenure.job (
     id bigint NOT NULL,
     queue text NOT NULL COLLATE pg_catalog."C",
@@ -641,6 +659,7 @@ CREATE TABLE tenure.job (
     result text
 )
 WITH (autovacuum_vacuum_scale_factor='0.02', autovacuum_vacuum_cost_delay='0', vacuum_truncate='false');
+ALTER TABLE ONLY tenure.job ALTER COLUMN args SET COMPRESSION lz4;
 CREATE SEQUENCE tenure.job_id
     START WITH 1
     INCREMENT BY 1
@@ -710,71 +729,71 @@ CREATE TABLE tenure.record (
     version bigint NOT NULL,
     due_at double precision
 );
-INSERT INTO tenure.entry VALUES (7, 'audit:1038526006089008695', '{"at":1799070954.167661,"actor":"ada","action":"enqueue"}');
-INSERT INTO tenure.entry VALUES (7, 'audit:1557007644429315491', '{"at":1799070954.169498,"actor":"ada","action":"cancel"}');
-INSERT INTO tenure.entry VALUES (8, 'flow:sent:1:', '{"name":"","kind":"signal","part":"sent","order":1,"at":1799070954.17248,"index":1,"value":"taken","signal":"note"}');
-INSERT INTO tenure.entry VALUES (8, 'flow:sent:2:', '{"name":"","kind":"signal","part":"sent","order":2,"at":1799070954.173247,"index":2,"value":"kept","signal":"note"}');
-INSERT INTO tenure.entry VALUES (1, 'attempt:1', '{"verdict":"failed","worker":"writer#ff6000c2444b","started_at":1799070954.200141,"finished_at":1799070954.228617,"error":"ConnectionError: the bank is closed","traceback":"Traceback (most recent call last):\n  File \"tests/formats/sample.py\", line 49, in bill\n    raise ConnectionError(\"the bank is closed\")\nConnectionError: the bank is closed\n"}');
-INSERT INTO tenure.entry VALUES (1, 'log:1', '[[1799070954.2160003,"WARNING","sample","Billing 10.50 €"]]');
-INSERT INTO tenure.entry VALUES (1, 'log:2', '[[1799070954.2373583,"WARNING","sample","Billing 10.50 €"]]');
-INSERT INTO tenure.entry VALUES (2, 'attempt:1', '{"verdict":"permanent","worker":"writer#ff6000c2444b","started_at":1799070954.239697,"finished_at":1799070954.240859,"error":"Permanent: no such account","traceback":"Traceback (most recent call last):\n  File \"tests/formats/sample.py\", line 55, in refuse\n    raise Permanent(\"no such account\")\ntenure.Permanent: no such account\n"}');
-INSERT INTO tenure.entry VALUES (4, 'flow:begun:0:parts', '{"name":"parts","kind":"children","part":"begun","order":1,"at":1799070954.2443135,"token":1,"jobs":[9,10]}');
-INSERT INTO tenure.entry VALUES (4, 'attempt:1', '{"verdict":"suspended","worker":"writer#ff6000c2444b","started_at":1799070954.244171,"finished_at":1799070954.247548}');
-INSERT INTO tenure.entry VALUES (8, 'flow:done:0:read', '{"name":"read","kind":"step","part":"done","order":1,"at":1799070954.2495031,"token":3,"began_at":1799070954.2494814,"value":"READ"}');
-INSERT INTO tenure.entry VALUES (8, 'flow:begun:0:sheets', '{"name":"sheets","kind":"children","part":"begun","order":2,"at":1799070954.2507513,"token":3,"jobs":[11,12]}');
-INSERT INTO tenure.entry VALUES (8, 'attempt:1', '{"verdict":"suspended","worker":"writer#ff6000c2444b","started_at":1799070954.248807,"finished_at":1799070954.256297}');
-INSERT INTO tenure.entry VALUES (4, 'flow:child:0:parts', '{"name":"parts","kind":"children","part":"child","order":1,"at":1799070954.259443,"value":"done","jobs":[9],"task":"echo","state":"succeeded","reason":"completed"}');
-INSERT INTO tenure.entry VALUES (8, 'flow:child:0:sheets', '{"name":"sheets","kind":"children","part":"child","order":2,"at":1799070954.262587,"value":"a","jobs":[11],"task":"echo","state":"succeeded","reason":"completed"}');
-INSERT INTO tenure.entry VALUES (8, 'flow:child:1:sheets', '{"name":"sheets","kind":"children","part":"child","order":2,"at":1799070954.264193,"index":1,"value":"b","jobs":[12],"task":"echo","state":"succeeded","reason":"completed"}');
-INSERT INTO tenure.entry VALUES (8, 'flow:done:0:first note', '{"name":"first note","kind":"signal","part":"done","order":3,"at":1799070954.2662914,"token":9,"value":"taken","signal":"note","took":"flow:sent:1:"}');
-INSERT INTO tenure.entry VALUES (8, 'flow:begun:0:approve', '{"name":"approve","kind":"signal","part":"begun","order":4,"at":1799070954.2666955,"token":9,"signal":"approval"}');
-INSERT INTO tenure.entry VALUES (8, 'attempt:2', '{"verdict":"suspended","worker":"writer#ff6000c2444b","started_at":1799070954.265743,"finished_at":1799070954.267729}');
-INSERT INTO tenure.history VALUES (7, 'default', 'echo', 'cancelled', 0, 1799070954.167379, 1799070954.167379, NULL, NULL, 1799070954.169498, 0, NULL, NULL, 1, true, false, NULL, NULL, NULL, NULL, '
+INSERT INTO tenure.entry VALUES (7, 'audit:273748028101663267', '{"at":1799071616.595936,"actor":"ada","action":"enqueue"}');
+INSERT INTO tenure.entry VALUES (7, 'audit:2688461913666861872', '{"at":1799071616.610737,"actor":"ada","action":"cancel"}');
+INSERT INTO tenure.entry VALUES (8, 'flow:sent:1:', '{"name":"","kind":"signal","part":"sent","order":1,"at":1799071616.62559,"index":1,"value":"taken","signal":"note"}');
+INSERT INTO tenure.entry VALUES (8, 'flow:sent:2:', '{"name":"","kind":"signal","part":"sent","order":2,"at":1799071616.640739,"index":2,"value":"kept","signal":"note"}');
+INSERT INTO tenure.entry VALUES (1, 'attempt:1', '{"verdict":"failed","worker":"writer#20b6ab3f9e12","started_at":1799071616.783326,"finished_at":1799071616.948923,"error":"ConnectionError: the bank is closed","traceback":"Traceback (most recent call last):\n  File \"tests/formats/sample.py\", line 49, in bill\n    raise ConnectionError(\"the bank is closed\")\nConnectionError: the bank is closed\n"}');
+INSERT INTO tenure.entry VALUES (1, 'log:1', '[[1799071616.8166325,"WARNING","sample","Billing 10.50 €"]]');
+INSERT INTO tenure.entry VALUES (1, 'log:2', '[[1799071616.9937856,"WARNING","sample","Billing 10.50 €"]]');
+INSERT INTO tenure.entry VALUES (2, 'attempt:1', '{"verdict":"permanent","worker":"writer#20b6ab3f9e12","started_at":1799071617.00821,"finished_at":1799071617.013328,"error":"Permanent: no such account","traceback":"Traceback (most recent call last):\n  File \"tests/formats/sample.py\", line 55, in refuse\n    raise Permanent(\"no such account\")\ntenure.Permanent: no such account\n"}');
+INSERT INTO tenure.entry VALUES (4, 'flow:begun:0:parts', '{"name":"parts","kind":"children","part":"begun","order":1,"at":1799071617.030056,"token":1,"jobs":[9,10]}');
+INSERT INTO tenure.entry VALUES (4, 'attempt:1', '{"verdict":"suspended","worker":"writer#20b6ab3f9e12","started_at":1799071617.029891,"finished_at":1799071617.043784}');
+INSERT INTO tenure.entry VALUES (8, 'flow:done:0:read', '{"name":"read","kind":"step","part":"done","order":1,"at":1799071617.0481062,"token":3,"began_at":1799071617.0480866,"value":"READ"}');
+INSERT INTO tenure.entry VALUES (8, 'flow:begun:0:sheets', '{"name":"sheets","kind":"children","part":"begun","order":2,"at":1799071617.0506105,"token":3,"jobs":[11,12]}');
+INSERT INTO tenure.entry VALUES (8, 'attempt:1', '{"verdict":"suspended","worker":"writer#20b6ab3f9e12","started_at":1799071617.04547,"finished_at":1799071617.056961}');
+INSERT INTO tenure.entry VALUES (4, 'flow:child:0:parts', '{"name":"parts","kind":"children","part":"child","order":1,"at":1799071617.060649,"value":"done","jobs":[9],"task":"echo","state":"succeeded","reason":"completed"}');
+INSERT INTO tenure.entry VALUES (8, 'flow:child:0:sheets', '{"name":"sheets","kind":"children","part":"child","order":2,"at":1799071617.067932,"value":"a","jobs":[11],"task":"echo","state":"succeeded","reason":"completed"}');
+INSERT INTO tenure.entry VALUES (8, 'flow:child:1:sheets', '{"name":"sheets","kind":"children","part":"child","order":2,"at":1799071617.072123,"index":1,"value":"b","jobs":[12],"task":"echo","state":"succeeded","reason":"completed"}');
+INSERT INTO tenure.entry VALUES (8, 'flow:done:0:first note', '{"name":"first note","kind":"signal","part":"done","order":3,"at":1799071617.0861578,"token":9,"value":"taken","signal":"note","took":"flow:sent:1:"}');
+INSERT INTO tenure.entry VALUES (8, 'flow:begun:0:approve', '{"name":"approve","kind":"signal","part":"begun","order":4,"at":1799071617.088177,"token":9,"signal":"approval"}');
+INSERT INTO tenure.entry VALUES (8, 'attempt:2', '{"verdict":"suspended","worker":"writer#20b6ab3f9e12","started_at":1799071617.085039,"finished_at":1799071617.089761}');
+INSERT INTO tenure.history VALUES (7, 'default', 'echo', 'cancelled', 0, 1799071616.595295, 1799071616.595295, NULL, NULL, 1799071616.610737, 0, NULL, NULL, 1, true, false, NULL, NULL, NULL, NULL, '
 cancelled
 ', 'cancelled', '', '', '{"word":"never"}', NULL);
-INSERT INTO tenure.history VALUES (1, 'default', 'bill', 'succeeded', 5, 1799070954.16287, 1799070954.228617, NULL, 1799070954.234815, 1799070954.237835, 2, NULL, 'writer#ff6000c2444b', 4, true, false, NULL, NULL, NULL, NULL, '
+INSERT INTO tenure.history VALUES (1, 'default', 'bill', 'succeeded', 5, 1799071616.575581, 1799071616.948923, NULL, 1799071616.982155, 1799071616.995837, 2, NULL, 'writer#20b6ab3f9e12', 5, true, false, NULL, NULL, NULL, NULL, '
 retried
 ', 'completed', '{"meta":{"tenant":"north"}}', '{"failures":1,"error":"ConnectionError: the bank is closed","progress":{"done":1,"total":2,"message":"half"}}', '{"invoice":{"total":"10.50","due":"2030-01-31"}}', '{"total":"10.50","due":"2030-01-31"}');
-INSERT INTO tenure.history VALUES (2, 'default', 'refuse', 'failed', 0, 1799070954.164085, 1799070954.164085, NULL, 1799070954.239697, 1799070954.240859, 1, NULL, 'writer#ff6000c2444b', 2, true, false, NULL, NULL, NULL, NULL, '
+INSERT INTO tenure.history VALUES (2, 'default', 'refuse', 'failed', 0, 1799071616.579373, 1799071616.579373, NULL, 1799071617.00821, 1799071617.013328, 1, NULL, 'writer#20b6ab3f9e12', 2, true, false, NULL, NULL, NULL, NULL, '
 failed
 ', 'permanent', '', '{"failures":1,"error":"Permanent: no such account"}', '{}', NULL);
-INSERT INTO tenure.history VALUES (3, 'default', 'pay', 'succeeded', 0, 1799070954.164438, 1799070954.164438, NULL, 1799070954.24166, 1799070954.243672, 1, NULL, 'writer#ff6000c2444b', 3, true, false, NULL, NULL, NULL, NULL, '
+INSERT INTO tenure.history VALUES (3, 'default', 'pay', 'succeeded', 0, 1799071616.581892, 1799071616.581892, NULL, 1799071617.021522, 1799071617.02908, 1, NULL, 'writer#20b6ab3f9e12', 3, true, false, NULL, NULL, NULL, NULL, '
 paid
 ', 'completed', '', '', '{}', '"CHARGE"');
-INSERT INTO tenure.history VALUES (9, 'default', 'echo', 'succeeded', 0, 1799070954.244963, 1799070954.244963, NULL, 1799070954.258534, 1799070954.259268, 1, NULL, 'writer#ff6000c2444b', 2, false, false, NULL, NULL, NULL, 4, '', 'completed', '', '', '{"word":"done"}', '"done"');
-INSERT INTO tenure.history VALUES (11, 'default', 'echo', 'succeeded', 0, 1799070954.2521, 1799070954.2521, NULL, 1799070954.260522, 1799070954.262368, 1, NULL, 'writer#ff6000c2444b', 2, false, false, NULL, NULL, NULL, 8, '', 'completed', '', '', '{"word":"a"}', '"a"');
-INSERT INTO tenure.history VALUES (12, 'default', 'echo', 'succeeded', 0, 1799070954.2521, 1799070954.2521, NULL, 1799070954.263537, 1799070954.264049, 1, NULL, 'writer#ff6000c2444b', 2, false, false, NULL, NULL, NULL, 8, '', 'completed', '', '', '{"word":"b"}', '"b"');
-INSERT INTO tenure.job VALUES (5, 'held', 'echo', 'queued', 0, 1799070954.165643, 1799070954.165643, NULL, NULL, NULL, 0, NULL, NULL, 0, false, false, NULL, 'word:once', NULL, NULL, '
+INSERT INTO tenure.history VALUES (9, 'default', 'echo', 'succeeded', 0, 1799071617.034921, 1799071617.034921, NULL, 1799071617.059302, 1799071617.060342, 1, NULL, 'writer#20b6ab3f9e12', 2, false, false, NULL, NULL, NULL, 4, '', 'completed', '', '', '{"word":"done"}', '"done"');
+INSERT INTO tenure.history VALUES (11, 'default', 'echo', 'succeeded', 0, 1799071617.053714, 1799071617.053714, NULL, 1799071617.063049, 1799071617.067586, 1, NULL, 'writer#20b6ab3f9e12', 2, false, false, NULL, NULL, NULL, 8, '', 'completed', '', '', '{"word":"a"}', '"a"');
+INSERT INTO tenure.history VALUES (12, 'default', 'echo', 'succeeded', 0, 1799071617.053714, 1799071617.053714, NULL, 1799071617.069808, 1799071617.071259, 1, NULL, 'writer#20b6ab3f9e12', 2, false, false, NULL, NULL, NULL, 8, '', 'completed', '', '', '{"word":"b"}', '"b"');
+INSERT INTO tenure.job VALUES (5, 'held', 'echo', 'queued', 0, 1799071616.585838, 1799071616.585838, NULL, NULL, NULL, 0, NULL, NULL, 0, false, false, NULL, 'word:once', NULL, NULL, '
 unique
 ', NULL, '{"hooks":{"succeeded":{"template":{"queue":"default","task":"alert","delay":0.0},"parameter":"outcome"}}}', '', '{"word":"once"}', NULL);
-INSERT INTO tenure.job VALUES (6, 'default', 'echo', 'scheduled', 0, 1799070954.166879, 4102444800, 4102444800, NULL, NULL, 0, NULL, NULL, 0, true, false, NULL, NULL, NULL, NULL, '
+INSERT INTO tenure.job VALUES (6, 'default', 'echo', 'scheduled', 0, 1799071616.594515, 4102444800, 4102444800, NULL, NULL, 0, NULL, NULL, 0, true, false, NULL, NULL, NULL, NULL, '
 scheduled
 ', NULL, '', '', '{"word":"later"}', NULL);
-INSERT INTO tenure.job VALUES (8, 'default', 'review', 'waiting', 0, 1799070954.171656, 1799070954.264193, NULL, 1799070954.265743, NULL, 2, NULL, 'writer#ff6000c2444b', 11, false, true, 'file:1', NULL, NULL, NULL, '
+INSERT INTO tenure.job VALUES (8, 'default', 'review', 'waiting', 0, 1799071616.618729, 1799071617.072123, NULL, 1799071617.085039, NULL, 2, NULL, 'writer#20b6ab3f9e12', 11, false, true, 'file:1', NULL, NULL, NULL, '
 suspended
 ', NULL, '{"limit":1,"keeps_key":true,"workflow":true}', '{"holds_key":true,"waits":[{"step":"approve","kind":"signal","signal":"approval"}],"wakes":3}', '{"file":1}', NULL);
-INSERT INTO tenure.job VALUES (10, 'held', 'echo', 'queued', 0, 1799070954.244963, 1799070954.244963, NULL, NULL, NULL, 0, NULL, NULL, 0, false, false, NULL, NULL, NULL, 4, '', NULL, '', '{"waiters":[[4,"parts",1,1]]}', '{"word":"held"}', NULL);
-INSERT INTO tenure.job VALUES (13, 'default', 'echo', 'blocked', 0, 1799070954.29551, 1799070954.29551, NULL, NULL, NULL, 0, NULL, 'writer#4bd7e5bf4f3c', 2, false, true, 'file:1', NULL, '8ea81b435d8c9d13e15305294ccfb409', NULL, '
+INSERT INTO tenure.job VALUES (10, 'held', 'echo', 'queued', 0, 1799071617.034921, 1799071617.034921, NULL, NULL, NULL, 0, NULL, NULL, 0, false, false, NULL, NULL, NULL, 4, '', NULL, '', '{"waiters":[[4,"parts",1,1]]}', '{"word":"held"}', NULL);
+INSERT INTO tenure.job VALUES (13, 'default', 'echo', 'blocked', 0, 1799071617.169512, 1799071617.169512, NULL, NULL, NULL, 0, NULL, 'writer#53491f0d8041', 2, false, true, 'file:1', NULL, '8ea81b435d8c9d13e15305294ccfb409', NULL, '
 blocked
 ', NULL, '{"limit":1}', '', '{"word":"behind"}', NULL);
-INSERT INTO tenure.job VALUES (4, 'default', 'fan_out', 'waiting', 0, 1799070954.164725, 1799070954.164725, NULL, 1799070954.244171, NULL, 1, NULL, 'writer#ff6000c2444b', 4, false, false, NULL, NULL, NULL, NULL, '
+INSERT INTO tenure.job VALUES (4, 'default', 'fan_out', 'waiting', 0, 1799071616.584708, 1799071616.584708, NULL, 1799071617.029891, NULL, 1, NULL, 'writer#20b6ab3f9e12', 4, false, false, NULL, NULL, NULL, NULL, '
 parent
 ', NULL, '{"workflow":true}', '{"waits":[{"step":"parts","kind":"children"}],"pending":{"parts":[1,1,1]}}', '{}', NULL);
-INSERT INTO tenure.job VALUES (14, 'default', 'echo', 'running', 0, 1799070954.376447, 1799070954.376447, 1799070954.3801398, 1799070954.37914, NULL, 1, 1, 'writer#dead', 1, true, false, NULL, NULL, NULL, NULL, '
+INSERT INTO tenure.job VALUES (14, 'default', 'echo', 'running', 0, 1799071617.405219, 1799071617.405219, 1799071617.412098, 1799071617.411098, NULL, 1, 1, 'writer#dead', 1, true, false, NULL, NULL, NULL, NULL, '
 running
 ', NULL, '', '', '{"word":"lost"}', NULL);
 INSERT INTO tenure.migration VALUES (1, 1);
-INSERT INTO tenure.record VALUES ('pause', 'held', '1799070954.159449', 2252429383410413434, NULL);
-INSERT INTO tenure.record VALUES ('effect', 'charge:7', '{"lease":[3,1],"call":"eb3c8318b4ef4443b86d0969b8c4fa19","value":"\"CHARGE\""}', 1322237287914080788, 4952670954.242995);
-INSERT INTO tenure.record VALUES ('activity', '300:99948', '{"5996903":[10,5,2,0.3878798484802246]}', 1471472716454545137, 1799762154.286145);
-INSERT INTO tenure.record VALUES ('activity', '5:5996903', '{"359814190":[10,5,2,0.3878798484802246]}', 1471472716454545137, 1799074554.286145);
-INSERT INTO tenure.record VALUES ('activity', 'totals', '{"default":[10,5,2,0.3878798484802246]}', 1471472716454545137, NULL);
-INSERT INTO tenure.record VALUES ('key', 'file:1', '{"limits":{"8":1},"lines":[["default","echo",1,0.0]]}', 1562825794002994524, NULL);
-INSERT INTO tenure.record VALUES ('tick', '', '{"report":{"started_at":"2027-01-04T13:55:54.296896Z","duration":0.0791571820000172,"stopped_by":"idle","node":"writer","queues":null,"fired":0,"recovered":0,"purged":0,"ran":0,"succeeded":0,"failed":0},"tasks":["alert","bill","echo","fan_out","pay","refuse","review"]}', 1170267614952685963, 1799675754.296896);
-INSERT INTO tenure.record VALUES ('cursor', 'pulse', '{"timing":{"every":1.0},"anchor":1799070954.381,"last":1799070954.380971}', 2083478331816394429, NULL);
-INSERT INTO tenure.record VALUES ('schedule', 'pulse', '{"call":[{"queue":"default","task":"echo","delay":0.0},"{\"word\":\"pulse\"}"],"timing":{"every":1.0},"put_at":1799070954.380971}', 2083478331816394429, 1799070955.381);
-INSERT INTO tenure.record VALUES ('cursor', 'nightly', '{"timing":{"cron":"0 5 * * *","tz":"Europe/Berlin"},"anchor":1799070954.382,"last":1799070954.381984,"paused":true}', 3221856767622688865, NULL);
-INSERT INTO tenure.record VALUES ('schedule', 'nightly', '{"call":[{"queue":"default","task":"echo","delay":0.0},"{\"word\":\"night\"}"],"timing":{"cron":"0 5 * * *","tz":"Europe/Berlin"},"put_at":1799070954.381984}', 3221856767622688865, NULL);
+INSERT INTO tenure.record VALUES ('pause', 'held', '1799071616.556193', 2367689005191428701, NULL);
+INSERT INTO tenure.record VALUES ('effect', 'charge:7', '{"lease":[3,1],"call":"74b64737a7824bcb9a43bea8a4572914","value":"\"CHARGE\""}', 4487337654076293673, 4952671617.028049);
+INSERT INTO tenure.record VALUES ('activity', '300:99948', '{"5996905":[10,5,2,2.0440938472747803]}', 2987586696770411557, 1799762817.148989);
+INSERT INTO tenure.record VALUES ('activity', '5:5996905', '{"359814323":[10,5,2,2.0440938472747803]}', 2987586696770411557, 1799075217.148989);
+INSERT INTO tenure.record VALUES ('activity', 'totals', '{"default":[10,5,2,2.0440938472747803]}', 2987586696770411557, NULL);
+INSERT INTO tenure.record VALUES ('key', 'file:1', '{"limits":{"8":1},"lines":[["default","echo",1,0.0]]}', 4237954813713962520, NULL);
+INSERT INTO tenure.record VALUES ('tick', '', '{"report":{"started_at":"2027-01-04T14:06:57.173157Z","duration":0.22182297300014397,"stopped_by":"idle","node":"writer","queues":null,"fired":0,"recovered":0,"purged":0,"ran":0,"succeeded":0,"failed":0},"tasks":["alert","bill","echo","fan_out","pay","refuse","review"]}', 2766805759534252381, 1799676417.173157);
+INSERT INTO tenure.record VALUES ('cursor', 'pulse', '{"timing":{"every":1.0},"anchor":1799071617.418,"last":1799071617.417629}', 4496772933080464789, NULL);
+INSERT INTO tenure.record VALUES ('schedule', 'pulse', '{"call":[{"queue":"default","task":"echo","delay":0.0},"{\"word\":\"pulse\"}"],"timing":{"every":1.0},"put_at":1799071617.417629}', 4496772933080464789, 1799071618.418);
+INSERT INTO tenure.record VALUES ('cursor', 'nightly', '{"timing":{"cron":"0 5 * * *","tz":"Europe/Berlin"},"anchor":1799071617.42,"last":1799071617.420282,"paused":true}', 1347705783301118363, NULL);
+INSERT INTO tenure.record VALUES ('schedule', 'nightly', '{"call":[{"queue":"default","task":"echo","delay":0.0},"{\"word\":\"night\"}"],"timing":{"cron":"0 5 * * *","tz":"Europe/Berlin"},"put_at":1799071617.420282}', 1347705783301118363, NULL);
 SELECT pg_catalog.setval('tenure.job_id', 14, true);
 ALTER TABLE ONLY tenure.entry
     ADD CONSTRAINT entry_pkey PRIMARY KEY (job, name);
