@@ -51,6 +51,13 @@ class Claims:
         assert ids(take(store, 1, tasks=["t", "u"])) == early[2:]
         assert ids(take(store, tasks=["t", "u"])) == [late, low]
 
+    def test_order_holds_when_one_task_has_most_of_the_oldest_jobs(self, store: Store) -> None:
+        tasks = [f"t{number}" for number in range(20)]
+        order = ["t0"] * 25 + ["t1"] + ["t0"] * 40 + tasks * 3
+        added = store.insert([batch(task=task) for task in order]).ids
+        for start in range(0, len(order), 30):
+            assert ids(take(store, 30, tasks=tasks)) == added[start : start + 30]
+
     def test_order_holds_among_hundreds_of_tasks(self, store: Store) -> None:
         tasks = [f"t{n}" for n in range(250)]
         made = store.insert([batch(task=task) for task in tasks]).ids

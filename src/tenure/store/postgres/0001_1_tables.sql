@@ -63,6 +63,14 @@ create table tenure.entry (
     primary key (job, name)
 );
 
+-- Large values are stored several times faster with LZ4, which a server may have been built without.
+do $$ begin
+    alter table tenure.job alter args set compression lz4;
+    alter table tenure.history alter args set compression lz4, alter result set compression lz4;
+    alter table tenure.entry alter value set compression lz4;
+exception when feature_not_supported then null;
+end $$;
+
 create table tenure.record (
     kind text collate "C",
     name text collate "C",

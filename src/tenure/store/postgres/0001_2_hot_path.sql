@@ -120,9 +120,11 @@ declare
     at float8 := tenure.now();
     started text := at;
     quotas integer[] := array[room];
+    depth integer := 2 * room / (cardinality(tasks) + 1) + 2;
 begin
-    if cardinality(tasks) > 1 then
-        -- See how many each task has among the first, so that only those rows are locked.
+    -- See how many each task has among the first, so that only those rows are locked. Each is looked
+    -- into for about twice its share, and deeper only if one of them uses all of that.
+    while cardinality(tasks) > 1 loop
         select array_agg(name), array_agg(quota) into tasks, quotas from (
             select name, count(*)::integer as quota from (
                 select name from unnest(tasks) name, lateral (
@@ -130,11 +132,14 @@ begin
                     where state = 'queued' and queue = from_queue and task = name
                         and (-priority, run_at, id) > (past_rank, past_run_at, past_id)
                         and (key is null or key <> all(skip_keys))
-                    order by -priority, run_at, id limit room
+                    order by -priority, run_at, id limit least(depth, room)
                 ) head order by rank, run_at, id limit room
             ) first group by name
         ) counted;
-    end if;
+        exit when depth >= room or depth > all(quotas);
+        quotas := array[room];
+        depth := 4 * depth;
+    end loop;
     with claimed as (
         update tenure.job
         set state = case when gated then 'blocked' else 'running' end, attempt = attempt + (not gated)::integer,
