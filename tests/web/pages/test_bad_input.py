@@ -15,8 +15,15 @@ AWKWARD = [
     "0 0 30 2 *",
 ]
 ORDINARY = {
-    "name": "s", "task": "echo", "arguments": "{}", "when": "1h", "action": "cancel", "id": "2",
-    "signal": "amount", "value": "1", "step": "ask",
+    "name": "s",
+    "task": "echo",
+    "arguments": "{}",
+    "when": "1h",
+    "action": "cancel",
+    "id": "2",
+    "signal": "amount",
+    "value": "1",
+    "step": "ask",
 }
 FIELDS = {
     "GET /jobs": [*FILTERS, "limit", "before"],
