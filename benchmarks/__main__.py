@@ -11,8 +11,9 @@ import platform
 import sys
 import traceback
 from importlib.metadata import version
+from pathlib import Path
 
-from benchmarks import report
+from benchmarks import chart, report
 from benchmarks.rows import ROWS
 from benchmarks.trial import Trial
 from rig.servers import SERVERS
@@ -30,6 +31,7 @@ def parse():
     add("--only", choices=["tenure", "other"], type=str.lower, help="run one side, for tuning")
     add("--scale", type=float, default=1.0, help="multiply every number of jobs and samples")
     add("--json", action="store_true", help="print one JSON document, with the figure of every run")
+    add("--chart", type=Path, metavar="FILE", help="draw the ratios as an SVG file")
     add("--verbose", "-v", action="store_true", help="print each run's figure as it comes")
     add("--list", action="store_true", help="print the rows and their targets, and run nothing")
     options = parser.parse_intermixed_args()
@@ -108,6 +110,8 @@ def main():
             done.append(result)
             line = f"{row.name:<27}FAILED" if "error" in result else report.line(row, result)
             print(line, file=table, flush=True)
+    if options.chart:
+        options.chart.write_text(chart.draw(done), encoding="utf-8")
     if options.json:
         print(json.dumps({**setting, "rows": done}, indent=2))
     return int(any(result["must_met"] is False for result in done))

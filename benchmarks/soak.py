@@ -89,9 +89,8 @@ def soak(url, minutes, rate):
         wait_until(lambda: not app.jobs.list(state=["queued", "running"], limit=1), 60)
         jobs, cpu = sum(map(sum, sent)), cpu_seconds(postmaster) - cpu
         requests = sql(REQUESTS).fetchone()[0] - requests
-        print(
-            f"{jobs:,} jobs, each {1e6 * cpu / jobs:.0f} µs of database CPU and {requests / jobs:.2f} requests."
-        )
+        print(f"{jobs:,} jobs. Database CPU for each: {1e6 * cpu / jobs:.0f} µs.")
+        print(f"Round trips for each, its enqueue included: {requests / jobs:.2f}.")
         unfinished = {state: n for state, n in app.jobs.counts().items() if n and state != "succeeded"}
     return samples, unfinished
 

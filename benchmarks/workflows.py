@@ -58,10 +58,10 @@ def one_workflow(trial, *, of, count):
     """Steps or children a second, from the workflow's first call until the database holds its outcome."""
     count = trial.size(count)
     with trial.open(Workflows, workflow=of) as queue:
-        job = queue.task.enqueue(count)
         settle(queue)
-        with Worker(queue) as worker:
-            worker.report()
+        with Worker(queue):
+            queue.task.enqueue(2).result(60)  # connecting is not part of the rate
+            job = queue.task.enqueue(count)
             job.result(600)
         ended = job.get()
         if len(ended.steps if of == "steps" else ended.steps[0].jobs) != count:
