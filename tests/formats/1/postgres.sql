@@ -40,7 +40,7 @@ declare
     at float8 := tenure.now();
     started text := at;
     quotas integer[] := array[room];
-    depth integer := 2 * room / cardinality(tasks) + 2;
+    depth integer := 2 * room / (cardinality(tasks) + 1) + 2;
 begin
     -- See how many each task has among the first, so that only those rows are locked. Each is looked
     -- into for about twice its share, and deeper only if one of them uses all of that.
@@ -729,71 +729,71 @@ CREATE TABLE tenure.record (
     version bigint NOT NULL,
     due_at double precision
 );
-INSERT INTO tenure.entry VALUES (7, 'audit:273748028101663267', '{"at":1799071616.595936,"actor":"ada","action":"enqueue"}');
-INSERT INTO tenure.entry VALUES (7, 'audit:2688461913666861872', '{"at":1799071616.610737,"actor":"ada","action":"cancel"}');
-INSERT INTO tenure.entry VALUES (8, 'flow:sent:1:', '{"name":"","kind":"signal","part":"sent","order":1,"at":1799071616.62559,"index":1,"value":"taken","signal":"note"}');
-INSERT INTO tenure.entry VALUES (8, 'flow:sent:2:', '{"name":"","kind":"signal","part":"sent","order":2,"at":1799071616.640739,"index":2,"value":"kept","signal":"note"}');
-INSERT INTO tenure.entry VALUES (1, 'attempt:1', '{"verdict":"failed","worker":"writer#20b6ab3f9e12","started_at":1799071616.783326,"finished_at":1799071616.948923,"error":"ConnectionError: the bank is closed","traceback":"Traceback (most recent call last):\n  File \"tests/formats/sample.py\", line 49, in bill\n    raise ConnectionError(\"the bank is closed\")\nConnectionError: the bank is closed\n"}');
-INSERT INTO tenure.entry VALUES (1, 'log:1', '[[1799071616.8166325,"WARNING","sample","Billing 10.50 €"]]');
-INSERT INTO tenure.entry VALUES (1, 'log:2', '[[1799071616.9937856,"WARNING","sample","Billing 10.50 €"]]');
-INSERT INTO tenure.entry VALUES (2, 'attempt:1', '{"verdict":"permanent","worker":"writer#20b6ab3f9e12","started_at":1799071617.00821,"finished_at":1799071617.013328,"error":"Permanent: no such account","traceback":"Traceback (most recent call last):\n  File \"tests/formats/sample.py\", line 55, in refuse\n    raise Permanent(\"no such account\")\ntenure.Permanent: no such account\n"}');
-INSERT INTO tenure.entry VALUES (4, 'flow:begun:0:parts', '{"name":"parts","kind":"children","part":"begun","order":1,"at":1799071617.030056,"token":1,"jobs":[9,10]}');
-INSERT INTO tenure.entry VALUES (4, 'attempt:1', '{"verdict":"suspended","worker":"writer#20b6ab3f9e12","started_at":1799071617.029891,"finished_at":1799071617.043784}');
-INSERT INTO tenure.entry VALUES (8, 'flow:done:0:read', '{"name":"read","kind":"step","part":"done","order":1,"at":1799071617.0481062,"token":3,"began_at":1799071617.0480866,"value":"READ"}');
-INSERT INTO tenure.entry VALUES (8, 'flow:begun:0:sheets', '{"name":"sheets","kind":"children","part":"begun","order":2,"at":1799071617.0506105,"token":3,"jobs":[11,12]}');
-INSERT INTO tenure.entry VALUES (8, 'attempt:1', '{"verdict":"suspended","worker":"writer#20b6ab3f9e12","started_at":1799071617.04547,"finished_at":1799071617.056961}');
-INSERT INTO tenure.entry VALUES (4, 'flow:child:0:parts', '{"name":"parts","kind":"children","part":"child","order":1,"at":1799071617.060649,"value":"done","jobs":[9],"task":"echo","state":"succeeded","reason":"completed"}');
-INSERT INTO tenure.entry VALUES (8, 'flow:child:0:sheets', '{"name":"sheets","kind":"children","part":"child","order":2,"at":1799071617.067932,"value":"a","jobs":[11],"task":"echo","state":"succeeded","reason":"completed"}');
-INSERT INTO tenure.entry VALUES (8, 'flow:child:1:sheets', '{"name":"sheets","kind":"children","part":"child","order":2,"at":1799071617.072123,"index":1,"value":"b","jobs":[12],"task":"echo","state":"succeeded","reason":"completed"}');
-INSERT INTO tenure.entry VALUES (8, 'flow:done:0:first note', '{"name":"first note","kind":"signal","part":"done","order":3,"at":1799071617.0861578,"token":9,"value":"taken","signal":"note","took":"flow:sent:1:"}');
-INSERT INTO tenure.entry VALUES (8, 'flow:begun:0:approve', '{"name":"approve","kind":"signal","part":"begun","order":4,"at":1799071617.088177,"token":9,"signal":"approval"}');
-INSERT INTO tenure.entry VALUES (8, 'attempt:2', '{"verdict":"suspended","worker":"writer#20b6ab3f9e12","started_at":1799071617.085039,"finished_at":1799071617.089761}');
-INSERT INTO tenure.history VALUES (7, 'default', 'echo', 'cancelled', 0, 1799071616.595295, 1799071616.595295, NULL, NULL, 1799071616.610737, 0, NULL, NULL, 1, true, false, NULL, NULL, NULL, NULL, '
+INSERT INTO tenure.entry VALUES (7, 'audit:2289469412657894325', '{"at":1799071736.900566,"actor":"ada","action":"enqueue"}');
+INSERT INTO tenure.entry VALUES (7, 'audit:1863554447892955060', '{"at":1799071736.901958,"actor":"ada","action":"cancel"}');
+INSERT INTO tenure.entry VALUES (8, 'flow:sent:1:', '{"name":"","kind":"signal","part":"sent","order":1,"at":1799071736.905719,"index":1,"value":"taken","signal":"note"}');
+INSERT INTO tenure.entry VALUES (8, 'flow:sent:2:', '{"name":"","kind":"signal","part":"sent","order":2,"at":1799071736.906503,"index":2,"value":"kept","signal":"note"}');
+INSERT INTO tenure.entry VALUES (1, 'attempt:1', '{"verdict":"failed","worker":"writer#8aaf8bc9083f","started_at":1799071736.924467,"finished_at":1799071736.935777,"error":"ConnectionError: the bank is closed","traceback":"Traceback (most recent call last):\n  File \"tests/formats/sample.py\", line 49, in bill\n    raise ConnectionError(\"the bank is closed\")\nConnectionError: the bank is closed\n"}');
+INSERT INTO tenure.entry VALUES (1, 'log:1', '[[1799071736.9283423,"WARNING","sample","Billing 10.50 €"]]');
+INSERT INTO tenure.entry VALUES (1, 'log:2', '[[1799071736.9507709,"WARNING","sample","Billing 10.50 €"]]');
+INSERT INTO tenure.entry VALUES (2, 'attempt:1', '{"verdict":"permanent","worker":"writer#8aaf8bc9083f","started_at":1799071736.961838,"finished_at":1799071736.965225,"error":"Permanent: no such account","traceback":"Traceback (most recent call last):\n  File \"tests/formats/sample.py\", line 55, in refuse\n    raise Permanent(\"no such account\")\ntenure.Permanent: no such account\n"}');
+INSERT INTO tenure.entry VALUES (4, 'flow:begun:0:parts', '{"name":"parts","kind":"children","part":"begun","order":1,"at":1799071736.9719448,"token":1,"jobs":[9,10]}');
+INSERT INTO tenure.entry VALUES (4, 'attempt:1', '{"verdict":"suspended","worker":"writer#8aaf8bc9083f","started_at":1799071736.971792,"finished_at":1799071736.977758}');
+INSERT INTO tenure.entry VALUES (8, 'flow:done:0:read', '{"name":"read","kind":"step","part":"done","order":1,"at":1799071736.9808168,"token":3,"began_at":1799071736.9807992,"value":"READ"}');
+INSERT INTO tenure.entry VALUES (8, 'flow:begun:0:sheets', '{"name":"sheets","kind":"children","part":"begun","order":2,"at":1799071736.9815352,"token":3,"jobs":[11,12]}');
+INSERT INTO tenure.entry VALUES (8, 'attempt:1', '{"verdict":"suspended","worker":"writer#8aaf8bc9083f","started_at":1799071736.980473,"finished_at":1799071736.98375}');
+INSERT INTO tenure.entry VALUES (4, 'flow:child:0:parts', '{"name":"parts","kind":"children","part":"child","order":1,"at":1799071736.985164,"value":"done","jobs":[9],"task":"echo","state":"succeeded","reason":"completed"}');
+INSERT INTO tenure.entry VALUES (8, 'flow:child:0:sheets', '{"name":"sheets","kind":"children","part":"child","order":2,"at":1799071736.98734,"value":"a","jobs":[11],"task":"echo","state":"succeeded","reason":"completed"}');
+INSERT INTO tenure.entry VALUES (8, 'flow:child:1:sheets', '{"name":"sheets","kind":"children","part":"child","order":2,"at":1799071736.988497,"index":1,"value":"b","jobs":[12],"task":"echo","state":"succeeded","reason":"completed"}');
+INSERT INTO tenure.entry VALUES (8, 'flow:done:0:first note', '{"name":"first note","kind":"signal","part":"done","order":3,"at":1799071736.9899373,"token":9,"value":"taken","signal":"note","took":"flow:sent:1:"}');
+INSERT INTO tenure.entry VALUES (8, 'flow:begun:0:approve', '{"name":"approve","kind":"signal","part":"begun","order":4,"at":1799071736.9902482,"token":9,"signal":"approval"}');
+INSERT INTO tenure.entry VALUES (8, 'attempt:2', '{"verdict":"suspended","worker":"writer#8aaf8bc9083f","started_at":1799071736.989626,"finished_at":1799071736.991039}');
+INSERT INTO tenure.history VALUES (7, 'default', 'echo', 'cancelled', 0, 1799071736.900267, 1799071736.900267, NULL, NULL, 1799071736.901958, 0, NULL, NULL, 1, true, false, NULL, NULL, NULL, NULL, '
 cancelled
 ', 'cancelled', '', '', '{"word":"never"}', NULL);
-INSERT INTO tenure.history VALUES (1, 'default', 'bill', 'succeeded', 5, 1799071616.575581, 1799071616.948923, NULL, 1799071616.982155, 1799071616.995837, 2, NULL, 'writer#20b6ab3f9e12', 5, true, false, NULL, NULL, NULL, NULL, '
+INSERT INTO tenure.history VALUES (1, 'default', 'bill', 'succeeded', 5, 1799071736.897196, 1799071736.935777, NULL, 1799071736.944515, 1799071736.95442, 2, NULL, 'writer#8aaf8bc9083f', 4, true, false, NULL, NULL, NULL, NULL, '
 retried
 ', 'completed', '{"meta":{"tenant":"north"}}', '{"failures":1,"error":"ConnectionError: the bank is closed","progress":{"done":1,"total":2,"message":"half"}}', '{"invoice":{"total":"10.50","due":"2030-01-31"}}', '{"total":"10.50","due":"2030-01-31"}');
-INSERT INTO tenure.history VALUES (2, 'default', 'refuse', 'failed', 0, 1799071616.579373, 1799071616.579373, NULL, 1799071617.00821, 1799071617.013328, 1, NULL, 'writer#20b6ab3f9e12', 2, true, false, NULL, NULL, NULL, NULL, '
+INSERT INTO tenure.history VALUES (2, 'default', 'refuse', 'failed', 0, 1799071736.898036, 1799071736.898036, NULL, 1799071736.961838, 1799071736.965225, 1, NULL, 'writer#8aaf8bc9083f', 2, true, false, NULL, NULL, NULL, NULL, '
 failed
 ', 'permanent', '', '{"failures":1,"error":"Permanent: no such account"}', '{}', NULL);
-INSERT INTO tenure.history VALUES (3, 'default', 'pay', 'succeeded', 0, 1799071616.581892, 1799071616.581892, NULL, 1799071617.021522, 1799071617.02908, 1, NULL, 'writer#20b6ab3f9e12', 3, true, false, NULL, NULL, NULL, NULL, '
+INSERT INTO tenure.history VALUES (3, 'default', 'pay', 'succeeded', 0, 1799071736.898245, 1799071736.898245, NULL, 1799071736.966205, 1799071736.968358, 1, NULL, 'writer#8aaf8bc9083f', 3, true, false, NULL, NULL, NULL, NULL, '
 paid
 ', 'completed', '', '', '{}', '"CHARGE"');
-INSERT INTO tenure.history VALUES (9, 'default', 'echo', 'succeeded', 0, 1799071617.034921, 1799071617.034921, NULL, 1799071617.059302, 1799071617.060342, 1, NULL, 'writer#20b6ab3f9e12', 2, false, false, NULL, NULL, NULL, 4, '', 'completed', '', '', '{"word":"done"}', '"done"');
-INSERT INTO tenure.history VALUES (11, 'default', 'echo', 'succeeded', 0, 1799071617.053714, 1799071617.053714, NULL, 1799071617.063049, 1799071617.067586, 1, NULL, 'writer#20b6ab3f9e12', 2, false, false, NULL, NULL, NULL, 8, '', 'completed', '', '', '{"word":"a"}', '"a"');
-INSERT INTO tenure.history VALUES (12, 'default', 'echo', 'succeeded', 0, 1799071617.053714, 1799071617.053714, NULL, 1799071617.069808, 1799071617.071259, 1, NULL, 'writer#20b6ab3f9e12', 2, false, false, NULL, NULL, NULL, 8, '', 'completed', '', '', '{"word":"b"}', '"b"');
-INSERT INTO tenure.job VALUES (5, 'held', 'echo', 'queued', 0, 1799071616.585838, 1799071616.585838, NULL, NULL, NULL, 0, NULL, NULL, 0, false, false, NULL, 'word:once', NULL, NULL, '
+INSERT INTO tenure.history VALUES (9, 'default', 'echo', 'succeeded', 0, 1799071736.975123, 1799071736.975123, NULL, 1799071736.98446, 1799071736.984998, 1, NULL, 'writer#8aaf8bc9083f', 2, false, false, NULL, NULL, NULL, 4, '', 'completed', '', '', '{"word":"done"}', '"done"');
+INSERT INTO tenure.history VALUES (11, 'default', 'echo', 'succeeded', 0, 1799071736.982707, 1799071736.982707, NULL, 1799071736.986728, 1799071736.987202, 1, NULL, 'writer#8aaf8bc9083f', 2, false, false, NULL, NULL, NULL, 8, '', 'completed', '', '', '{"word":"a"}', '"a"');
+INSERT INTO tenure.history VALUES (12, 'default', 'echo', 'succeeded', 0, 1799071736.982707, 1799071736.982707, NULL, 1799071736.987896, 1799071736.988357, 1, NULL, 'writer#8aaf8bc9083f', 2, false, false, NULL, NULL, NULL, 8, '', 'completed', '', '', '{"word":"b"}', '"b"');
+INSERT INTO tenure.job VALUES (5, 'held', 'echo', 'queued', 0, 1799071736.899076, 1799071736.899076, NULL, NULL, NULL, 0, NULL, NULL, 0, false, false, NULL, 'word:once', NULL, NULL, '
 unique
 ', NULL, '{"hooks":{"succeeded":{"template":{"queue":"default","task":"alert","delay":0.0},"parameter":"outcome"}}}', '', '{"word":"once"}', NULL);
-INSERT INTO tenure.job VALUES (6, 'default', 'echo', 'scheduled', 0, 1799071616.594515, 4102444800, 4102444800, NULL, NULL, 0, NULL, NULL, 0, true, false, NULL, NULL, NULL, NULL, '
+INSERT INTO tenure.job VALUES (6, 'default', 'echo', 'scheduled', 0, 1799071736.899945, 4102444800, 4102444800, NULL, NULL, 0, NULL, NULL, 0, true, false, NULL, NULL, NULL, NULL, '
 scheduled
 ', NULL, '', '', '{"word":"later"}', NULL);
-INSERT INTO tenure.job VALUES (8, 'default', 'review', 'waiting', 0, 1799071616.618729, 1799071617.072123, NULL, 1799071617.085039, NULL, 2, NULL, 'writer#20b6ab3f9e12', 11, false, true, 'file:1', NULL, NULL, NULL, '
+INSERT INTO tenure.job VALUES (8, 'default', 'review', 'waiting', 0, 1799071736.904784, 1799071736.988497, NULL, 1799071736.989626, NULL, 2, NULL, 'writer#8aaf8bc9083f', 11, false, true, 'file:1', NULL, NULL, NULL, '
 suspended
 ', NULL, '{"limit":1,"keeps_key":true,"workflow":true}', '{"holds_key":true,"waits":[{"step":"approve","kind":"signal","signal":"approval"}],"wakes":3}', '{"file":1}', NULL);
-INSERT INTO tenure.job VALUES (10, 'held', 'echo', 'queued', 0, 1799071617.034921, 1799071617.034921, NULL, NULL, NULL, 0, NULL, NULL, 0, false, false, NULL, NULL, NULL, 4, '', NULL, '', '{"waiters":[[4,"parts",1,1]]}', '{"word":"held"}', NULL);
-INSERT INTO tenure.job VALUES (13, 'default', 'echo', 'blocked', 0, 1799071617.169512, 1799071617.169512, NULL, NULL, NULL, 0, NULL, 'writer#53491f0d8041', 2, false, true, 'file:1', NULL, '8ea81b435d8c9d13e15305294ccfb409', NULL, '
+INSERT INTO tenure.job VALUES (10, 'held', 'echo', 'queued', 0, 1799071736.975123, 1799071736.975123, NULL, NULL, NULL, 0, NULL, NULL, 0, false, false, NULL, NULL, NULL, 4, '', NULL, '', '{"waiters":[[4,"parts",1,1]]}', '{"word":"held"}', NULL);
+INSERT INTO tenure.job VALUES (13, 'default', 'echo', 'blocked', 0, 1799071737.006808, 1799071737.006808, NULL, NULL, NULL, 0, NULL, 'writer#290f3458191c', 2, false, true, 'file:1', NULL, '8ea81b435d8c9d13e15305294ccfb409', NULL, '
 blocked
 ', NULL, '{"limit":1}', '', '{"word":"behind"}', NULL);
-INSERT INTO tenure.job VALUES (4, 'default', 'fan_out', 'waiting', 0, 1799071616.584708, 1799071616.584708, NULL, 1799071617.029891, NULL, 1, NULL, 'writer#20b6ab3f9e12', 4, false, false, NULL, NULL, NULL, NULL, '
+INSERT INTO tenure.job VALUES (4, 'default', 'fan_out', 'waiting', 0, 1799071736.898426, 1799071736.898426, NULL, 1799071736.971792, NULL, 1, NULL, 'writer#8aaf8bc9083f', 4, false, false, NULL, NULL, NULL, NULL, '
 parent
 ', NULL, '{"workflow":true}', '{"waits":[{"step":"parts","kind":"children"}],"pending":{"parts":[1,1,1]}}', '{}', NULL);
-INSERT INTO tenure.job VALUES (14, 'default', 'echo', 'running', 0, 1799071617.405219, 1799071617.405219, 1799071617.412098, 1799071617.411098, NULL, 1, 1, 'writer#dead', 1, true, false, NULL, NULL, NULL, NULL, '
+INSERT INTO tenure.job VALUES (14, 'default', 'echo', 'running', 0, 1799071737.088309, 1799071737.088309, 1799071737.090997, 1799071737.089997, NULL, 1, 1, 'writer#dead', 1, true, false, NULL, NULL, NULL, NULL, '
 running
 ', NULL, '', '', '{"word":"lost"}', NULL);
 INSERT INTO tenure.migration VALUES (1, 1);
-INSERT INTO tenure.record VALUES ('pause', 'held', '1799071616.556193', 2367689005191428701, NULL);
-INSERT INTO tenure.record VALUES ('effect', 'charge:7', '{"lease":[3,1],"call":"74b64737a7824bcb9a43bea8a4572914","value":"\"CHARGE\""}', 4487337654076293673, 4952671617.028049);
-INSERT INTO tenure.record VALUES ('activity', '300:99948', '{"5996905":[10,5,2,2.0440938472747803]}', 2987586696770411557, 1799762817.148989);
-INSERT INTO tenure.record VALUES ('activity', '5:5996905', '{"359814323":[10,5,2,2.0440938472747803]}', 2987586696770411557, 1799075217.148989);
-INSERT INTO tenure.record VALUES ('activity', 'totals', '{"default":[10,5,2,2.0440938472747803]}', 2987586696770411557, NULL);
-INSERT INTO tenure.record VALUES ('key', 'file:1', '{"limits":{"8":1},"lines":[["default","echo",1,0.0]]}', 4237954813713962520, NULL);
-INSERT INTO tenure.record VALUES ('tick', '', '{"report":{"started_at":"2027-01-04T14:06:57.173157Z","duration":0.22182297300014397,"stopped_by":"idle","node":"writer","queues":null,"fired":0,"recovered":0,"purged":0,"ran":0,"succeeded":0,"failed":0},"tasks":["alert","bill","echo","fan_out","pay","refuse","review"]}', 2766805759534252381, 1799676417.173157);
-INSERT INTO tenure.record VALUES ('cursor', 'pulse', '{"timing":{"every":1.0},"anchor":1799071617.418,"last":1799071617.417629}', 4496772933080464789, NULL);
-INSERT INTO tenure.record VALUES ('schedule', 'pulse', '{"call":[{"queue":"default","task":"echo","delay":0.0},"{\"word\":\"pulse\"}"],"timing":{"every":1.0},"put_at":1799071617.417629}', 4496772933080464789, 1799071618.418);
-INSERT INTO tenure.record VALUES ('cursor', 'nightly', '{"timing":{"cron":"0 5 * * *","tz":"Europe/Berlin"},"anchor":1799071617.42,"last":1799071617.420282,"paused":true}', 1347705783301118363, NULL);
-INSERT INTO tenure.record VALUES ('schedule', 'nightly', '{"call":[{"queue":"default","task":"echo","delay":0.0},"{\"word\":\"night\"}"],"timing":{"cron":"0 5 * * *","tz":"Europe/Berlin"},"put_at":1799071617.420282}', 1347705783301118363, NULL);
+INSERT INTO tenure.record VALUES ('pause', 'held', '1799071736.89312', 2969930195854047473, NULL);
+INSERT INTO tenure.record VALUES ('effect', 'charge:7', '{"lease":[3,1],"call":"b64bb8422040467d80c6dcb8919594f3","value":"\"CHARGE\""}', 2990953910744092568, 4952671736.967632);
+INSERT INTO tenure.record VALUES ('activity', '300:99948', '{"5996905":[10,5,2,0.3365018367767334]}', 4450345459847542325, 1799762937.001526);
+INSERT INTO tenure.record VALUES ('activity', '5:5996905', '{"359814347":[10,5,2,0.3365018367767334]}', 4450345459847542325, 1799075337.001526);
+INSERT INTO tenure.record VALUES ('activity', 'totals', '{"default":[10,5,2,0.3365018367767334]}', 4450345459847542325, NULL);
+INSERT INTO tenure.record VALUES ('key', 'file:1', '{"limits":{"8":1},"lines":[["default","echo",1,0.0]]}', 1075882157812093296, NULL);
+INSERT INTO tenure.record VALUES ('tick', '', '{"report":{"started_at":"2027-01-04T14:08:57.009189Z","duration":0.07839709499990022,"stopped_by":"idle","node":"writer","queues":null,"fired":0,"recovered":0,"purged":0,"ran":0,"succeeded":0,"failed":0},"tasks":["alert","bill","echo","fan_out","pay","refuse","review"]}', 1175320689866661208, 1799676537.009189);
+INSERT INTO tenure.record VALUES ('cursor', 'pulse', '{"timing":{"every":1.0},"anchor":1799071737.092,"last":1799071737.091646}', 1728527638573304407, NULL);
+INSERT INTO tenure.record VALUES ('schedule', 'pulse', '{"call":[{"queue":"default","task":"echo","delay":0.0},"{\"word\":\"pulse\"}"],"timing":{"every":1.0},"put_at":1799071737.091646}', 1728527638573304407, 1799071738.092);
+INSERT INTO tenure.record VALUES ('cursor', 'nightly', '{"timing":{"cron":"0 5 * * *","tz":"Europe/Berlin"},"anchor":1799071737.093,"last":1799071737.09251,"paused":true}', 4448323825424416249, NULL);
+INSERT INTO tenure.record VALUES ('schedule', 'nightly', '{"call":[{"queue":"default","task":"echo","delay":0.0},"{\"word\":\"night\"}"],"timing":{"cron":"0 5 * * *","tz":"Europe/Berlin"},"put_at":1799071737.09251}', 4448323825424416249, NULL);
 SELECT pg_catalog.setval('tenure.job_id', 14, true);
 ALTER TABLE ONLY tenure.entry
     ADD CONSTRAINT entry_pkey PRIMARY KEY (job, name);
