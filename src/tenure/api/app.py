@@ -8,6 +8,7 @@ import inspect
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextvars import ContextVar
 from functools import partial
 from types import ModuleType
 from typing import Any, Concatenate, ParamSpec, TypeVar, Unpack, overload
@@ -51,6 +52,7 @@ URL_VARIABLE = "TENURE_DATABASE_URL"
 RETENTION: dict[str, Duration | None] = {"succeeded": "3d", "cancelled": "7d", "failed": "30d"}
 
 _ANY_RESULT = Codec(Any, "The result")
+_outside_transaction = ContextVar("tenure_outside_transaction", default=False)
 
 
 class App:
@@ -87,7 +89,7 @@ class App:
         ages = {**RETENTION, **(retention or {})}
         self.retention = {State(state): seconds(age, state) for state, age in ages.items() if age is not None}
         self.lifespan = lifespan
-        self.ambient_connection = connection
+        self._ambient = connection
         self.tasks: dict[str, Task[..., Any]] = {}
         self.middlewares: list[Callable[[Context], contextlib.AbstractContextManager[None]]] = []
         self.step_middlewares: list[Callable[[Context, str], contextlib.AbstractContextManager[None]]] = []
@@ -185,6 +187,19 @@ class App:
         enqueue = Enqueue(self, calls, connection)
         return await carry(enqueue.send, enqueue.connection)
 
+    def ambient_connection(self) -> object:
+        """The transaction that a call with no `connection=` joins, or None."""
+        return self._ambient() if self._ambient and not _outside_transaction.get() else None
+
+    @contextlib.contextmanager
+    def outside_transaction(self) -> Iterator[None]:
+        """Within this, `App(connection=...)` is not asked, so an enqueue commits at once."""
+        token = _outside_transaction.set(True)
+        try:
+            yield
+        finally:
+            _outside_transaction.reset(token)
+
     @property
     def store(self) -> Store:
         if self._store is None:
@@ -208,13 +223,13 @@ class App:
     @contextlib.contextmanager
     def using_store(self, store: Store, *, ambient: bool = False) -> Iterator[None]:
         """Keep jobs elsewhere for a while, as a test does. `ambient` keeps the app's `connection=` in use."""
-        before = self._given_store, self._store, self.ambient_connection
+        before = self._given_store, self._store, self._ambient
         self._given_store = self._store = store
-        self.ambient_connection = self.ambient_connection if ambient else None
+        self._ambient = self._ambient if ambient else None
         try:
             yield
         finally:
-            self._given_store, self._store, self.ambient_connection = before
+            self._given_store, self._store, self._ambient = before
 
     def result_codec(self, name: str, expected: Declaration | None = None) -> Codec:
         if expected and expected.options.name == name:

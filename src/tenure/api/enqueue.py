@@ -49,7 +49,7 @@ class Enqueue:
             size += len(call.args)
         if size > MOST_BYTES or len(self._calls) > MOST_CALLS:
             raise InvalidValue(f"One enqueue takes at most {MOST_CALLS:,} calls and 192 MiB. Split it up.")
-        if self.connection is None and app.ambient_connection and self._calls:
+        if self.connection is None and self._calls:
             self.connection = app.ambient_connection()
 
     def _join(self, connection: object) -> None:

@@ -185,7 +185,7 @@ class Schedules:
         schedule = read_schedule((with_meta(app, call), call.args), options)
         if connection is None:
             connection = call.task.options.connection
-        if connection is None and app.ambient_connection:
+        if connection is None:
             connection = app.ambient_connection()
 
         def put() -> None:

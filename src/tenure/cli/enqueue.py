@@ -51,7 +51,8 @@ def enqueue(
         "tags": tags,
     }
     task = find_task(app, name).using(**{key: value for key, value in options.items() if value is not None})
-    (job,) = app.enqueue_many([read_call(task, values, args)])
+    with app.outside_transaction():
+        (job,) = app.enqueue_many([read_call(task, values, args)])
     report = {"id": job.id, "task": task.name, "queue": task.options.queue, "created": job.created}
     if not json:
         verb = "Enqueued" if job.created else "Found the unfinished"

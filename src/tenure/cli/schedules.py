@@ -111,7 +111,8 @@ def put(
     options: dict[str, Any] = {"cron": cron, "tz": tz, "every": every, "missed": missed, "overlap": overlap}
     found = find_task(app, task) if queue is None else find_task(app, task).using(queue=queue)
     call = read_call(found, values, args)
-    app.schedules.put(name, call, stop_after_failures=stop_after_failures, **options)
+    with app.outside_transaction():
+        app.schedules.put(name, call, stop_after_failures=stop_after_failures, **options)
     _tell(app.schedules.get(name), "Saved", json=json)
 
 

@@ -90,7 +90,7 @@ def once(
 def complete(current: Current, value: object, connection: object) -> tuple[Callable[[], None], object]:
     """The write, and the connection that it goes through."""
     app, job = current.runner.app, current.job
-    if connection is None and app.ambient_connection:
+    if connection is None:
         connection = app.ambient_connection()
     if connection is None:
         raise ConfigurationError("complete() needs connection=, the handler's own transaction.")

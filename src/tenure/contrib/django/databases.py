@@ -1,5 +1,6 @@
 """From an entry of DATABASES to a store, in production and under Django's test runner."""
 
+import asyncio
 import os
 import sys
 from pathlib import Path
@@ -59,12 +60,16 @@ class Database:
     def transaction(self) -> object:
         """This thread's connection, if it is in a transaction."""
         connection = connections[self.alias]
-        if under_test() and (connection is self.connection or not self.is_for_tests):
-            # A test that may not query must not enqueue: the database may well be the real one.
-            connection.cursor().close()
         is_open = connection.connection is not None
         autocommit = connection.autocommit if is_open else connection.settings_dict["AUTOCOMMIT"]
         return connection if connection.in_atomic_block or not autocommit else None
+
+    def require_permission(self) -> None:
+        """A test that may not query must not enqueue, as the database may well be the real one."""
+        if under_test() and not asyncio._get_running_loop():
+            connection = connections[self.alias]
+            if connection is self.connection or not self.is_for_tests:
+                connection.cursor().close()
 
     def url(self) -> str:
         vendor = self.connection.vendor

@@ -85,6 +85,11 @@ class DjangoApp(App):
             return await sync_to_async(self.enqueue_many)(calls)  # on the thread that may be in atomic()
         return await super().aenqueue_many(calls, connection=connection)
 
+    def ambient_connection(self) -> object:
+        if self.database and not self._given_store:
+            self.database.require_permission()
+        return super().ambient_connection()
+
     def _transaction(self) -> object:
         return self.database.transaction() if self.database else None
 

@@ -53,7 +53,8 @@ def list_jobs(visit: Visit) -> Page:
 @operation("POST", "/jobs", Right.MANAGE, status=201)
 def enqueue(visit: Visit, body: NewJob) -> Enqueued:
     """Enqueue a job. `created` is false if a unique job was already there."""
-    (job,) = visit.app.enqueue_many([body.prepare(visit.app, **given(body, "delay", "run_at"))])
+    with visit.app.outside_transaction():
+        (job,) = visit.app.enqueue_many([body.prepare(visit.app, **given(body, "delay", "run_at"))])
     return Enqueued(job.id, job.created)
 
 

@@ -60,7 +60,8 @@ def put_schedule(visit: Visit, body: NewSchedule) -> ScheduleChanged:
         body.arguments = {key: msgspec.Raw(encode_json(value)) for key, value in restored.items()}
     options = given(body, "cron", "every", "tz", "missed", "overlap", "stop_after_failures")
     on_stop = body.on_stop.prepare(app) if body.on_stop else None
-    app.schedules.put(name, body.prepare(app), on_stop=on_stop, **options)
+    with app.outside_transaction():
+        app.schedules.put(name, body.prepare(app), on_stop=on_stop, **options)
     return ScheduleChanged(name)
 
 

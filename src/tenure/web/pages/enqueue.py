@@ -23,7 +23,8 @@ def enqueue(visit: Visit) -> Response:
     app, form = visit.app, visit.form
     try:
         task = find_task(app, form.get("task", "")).using(**_options(form))
-        (job,) = app.enqueue_many([task.prepare_json(form.get("arguments", "").strip() or "{}")])
+        with app.outside_transaction():
+            (job,) = app.enqueue_many([task.prepare_json(form.get("arguments", "").strip() or "{}")])
     except (ConfigurationError, InvalidValue) as error:
         return page(visit, "enqueue.html", "enqueue", tasks=task_choices(app), form=form, problem=str(error))
     message = f"Enqueued job {job.id}." if job.created else "No job was added: this one has the unique key."

@@ -75,7 +75,9 @@ def save(visit: Visit) -> Response:
         else:
             _refuse_taken(visit, name)
             task = find_task(app, form.get("task", ""))
-            app.schedules.put(name, task.prepare_json(form.get("arguments", "").strip() or "{}"), **options)
+            call = task.prepare_json(form.get("arguments", "").strip() or "{}")
+            with app.outside_transaction():
+                app.schedules.put(name, call, **options)
     except (ConfigurationError, InvalidValue) as error:
         return _form(visit, form, problem=str(error))
     return done(visit, "Saved the schedule.", visit.url("/schedule", name=name))

@@ -62,6 +62,8 @@ class WithNoDatabase(SimpleTestCase):
     def test_a_test_that_may_not_query_may_not_enqueue(self):
         with self.assertRaisesMessage(AssertionError, "not allowed in SimpleTestCase"):
             place.enqueue("tea")
+        with self.assertRaisesMessage(AssertionError, "not allowed"), app.outside_transaction():
+            place.enqueue("tea")
         with isolated(app):
             place.enqueue("tea")
 
