@@ -1,11 +1,13 @@
 """Signals, timeouts and sleeps."""
 
+import contextlib
 import threading
 import time
 
 import pytest
 
 from tenure import ConfigurationError, InvalidValue, JobFailed, JobFinished, Signal, WaitTimeout, current
+from tenure.model.steps import read_mark
 
 GO = Signal[int | None]("go")
 sqlite_only = pytest.mark.backends("sqlite")
@@ -92,6 +94,32 @@ def test_wait_that_timed_out_stays_so_when_its_signal_comes_late(app, work, wait
         job.signal(GO, value)
         work()
     assert job.result(0) == "timed out, 1, None"
+
+
+@pytest.mark.parametrize("late", ["the suspension", "the record"])
+def test_signal_for_a_step_arrives_if_and_only_if_it_was_accepted(app, work, wait_until, monkeypatch, late):
+    """The worker is held up for longer than the timeout, and the signal comes meanwhile."""
+    kind, accepted = type(app.store), []
+    append = kind.append
+
+    def held_up(store, entries, *connection):
+        if accepted:
+            return append(store, entries, *connection)
+        answers = append(store, entries, *connection) if late == "the suspension" else None
+        until = read_mark(entries[0][1].value).until
+        wait_until(lambda: store.now() > until)
+        accepted.append(job.signal(GO, 7, step="go"))
+        return answers or append(store, entries, *connection)
+
+    @app.workflow
+    def impatient(flow) -> int | None:
+        with contextlib.suppress(WaitTimeout):
+            return flow.wait_for("go", GO, timeout="50ms")
+
+    monkeypatch.setattr(kind, "append", held_up)
+    job = impatient.enqueue()
+    work()
+    assert (accepted, job.result(0)) == (([False], None) if late == "the suspension" else ([True], 7))
 
 
 @sqlite_only

@@ -103,11 +103,11 @@ class History:
             self.taken.add(mark.took)
 
     def take_signal(self, step: str, signal: str, until: float | None) -> Mark | None:
-        """The one meant for this step, or else the first that is for any. A late one does not count."""
+        """The one meant for this step, whose sender was told that it was in time; or else a timely other."""
         for unread in self._unread[signal, step], self._unread[signal, ""]:
             while unread and unread[0].entry in self.taken:
                 unread.popleft()
-            if unread and (until is None or unread[0].at <= until):
+            if unread and (unread[0].name or until is None or unread[0].at <= until):
                 return unread.popleft()
         return None
 

@@ -31,12 +31,13 @@ def signal(tx: Transaction, job_id: int, name: str, value: bytes, step: str | No
             raise ConfigurationError(
                 f"The step {step!r} waits for {wait.signal or wait.kind!r}, not for {name!r}."
             )
-        if wait.step == step and wait.until is not None and wait.until < tx.now:
-            return False
     if step is not None:
-        for entry in steps.entry_name("sent", step), steps.entry_name("done", step):
-            if any(found.name == entry for found in tx.store.entries([job_id], entry)):
-                return False
+        # Not by its waits: a job that is running or queued has none, though the step's time may be up.
+        begun = _mark(tx.store, job_id, "begun", step)
+        if begun and begun.until is not None and begun.until < tx.now:
+            return False
+        if _mark(tx.store, job_id, "sent", step) or _mark(tx.store, job_id, "done", step):
+            return False
     number = job.status.wakes + 1
     mark = Mark(
         step or "", "signal", "sent", number, tx.now, 0 if step else number, signal=name, value=Raw(value)
@@ -45,6 +46,12 @@ def signal(tx: Transaction, job_id: int, name: str, value: bytes, step: str | No
     lifecycle.wake(job, tx.now, resume=any(wait.signal == name for wait in job.status.waits))
     tx.save(job)
     return True
+
+
+def _mark(store: Store, job_id: int, part: steps.Part, step: str) -> Mark | None:
+    name = steps.entry_name(part, step)
+    found = (entry.value for entry in store.entries([job_id], name) if entry.name == name)
+    return next(map(steps.read_mark, filter(None, found)), None)
 
 
 def forget_failures(tx: Transaction, job: Job) -> None:
