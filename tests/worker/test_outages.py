@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from tenure import App, CommitInDoubt, State, Worker
+from tenure import App, CommitInDoubt, State, Worker, current
 
 OUTAGE = 2.5
 """Longer than the workers' lease."""
@@ -138,6 +138,23 @@ def test_jobs_of_a_claim_whose_answer_was_lost_are_given_back_free(tasks, monkey
         job = ended(job)
     assert lost
     assert (job.state, job.attempt, job.recoveries, job.failures) == (State.SUCCEEDED, 1, 0, 0)
+
+
+def test_job_that_moved_on_before_its_claim_was_answered_is_not_started(app, monkeypatch, wait_until):
+    kind, attempts = type(app.store), []
+    exchange = kind.exchange
+
+    def late(self, done, claim):
+        exchanged = exchange(self, done, claim)
+        if any(job.attempt == 1 for job in exchanged.claimed):
+            wait_until(lambda: app.sweep() or job.get().recoveries)
+        return exchanged
+
+    monkeypatch.setattr(kind, "exchange", late)
+    job = app.task(lambda: attempts.append(current().attempt), name="note").enqueue()
+    with Worker(app, lease="1s"):
+        job.result(timeout=30)
+    assert attempts[0] > 1
 
 
 @pytest.mark.backends("sqlite")

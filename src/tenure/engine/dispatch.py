@@ -17,7 +17,7 @@ from tenure.model.attempt import Ending, Verdict
 from tenure.model.job import State
 from tenure.rules import attempts
 from tenure.rules.transact import transact_each
-from tenure.store.protocol import Claim, Done, Query, Store
+from tenure.store.protocol import Claim, Claimed, Done, Query, Store
 
 Outcome = TypeVar("Outcome", Done, Ending)
 
@@ -140,13 +140,15 @@ class Dispatch:
         claim = self._budget.shape(self._claim, room) if room else None
         try:
             exchanged = self._store.exchange(done, claim)
+            claimed, refused = exchanged.claimed, set(exchanged.refused)
+            if claim and claimed and time.monotonic() - started > claim.lease / 2:
+                claimed = self._still_held(claimed)
         except BaseException:
             with ledger.lock:
                 self._in_doubt = True
                 self._promised, self._leaving = self._promised - room, self._leaving - len(done)
                 ledger.done += done
             raise
-        claimed, refused = exchanged.claimed, set(exchanged.refused)
         with ledger.lock:
             self._promised, self._leaving = self._promised - room, self._leaving - len(done)
             if claimed:
@@ -161,6 +163,13 @@ class Dispatch:
             idle = claim and not (claim.skip_keys or claimed or done or ledger.held or self._promised)
             self.idle_since = started if idle else None
             self._journal.succeeded(recorded)
+
+    def _still_held(self, claimed: list[Claimed]) -> list[Claimed]:
+        """The answer came late. These leases may run out before the next heartbeat, or have done so."""
+        leases = [(job.id, job.token) for job in claimed]
+        renewed = set(self._store.renew(leases, self._budget.lease(self._settings.lease)))
+        self._in_doubt |= len(renewed) < len(leases)  # a store may pass over a job that is being written
+        return [job for job in claimed if job.id in renewed]
 
     def _settle(self) -> None:
         ledger = self._ledger
