@@ -4,6 +4,7 @@ That write also records the successes. If it matches as many jobs as it names, n
 """
 
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import Any
@@ -53,7 +54,7 @@ class Exchange:
         pending = _prepare(db, self._contention, done)
         recorded: set[int] = set()
         claimed: list[Claimed] = []
-        rounds = 0
+        rounds, enough_at = 0, time.monotonic() + (claim.lease / 10 if claim else 0)
         while True:
             heads: list[Document] = []
             if claim and claim.limit > 0:
@@ -75,7 +76,8 @@ class Exchange:
             claimed += won
             pending, rounds = [], rounds + 1
             # An empty claim means an empty queue to a worker, so losing every race is no reason to stop.
-            if len(won) == len(heads) or (claimed and rounds >= _ROUNDS):
+            # But nobody renews the leases that are already won until this returns.
+            if len(won) == len(heads) or (claimed and (rounds >= _ROUNDS or time.monotonic() > enough_at)):
                 break
         if gone := [job.id for job in done if not job.keep and job.id in recorded]:
             self._contention.repeatable(db, lambda: db[ENTRIES].delete_many({"job": {"$in": gone}}))
