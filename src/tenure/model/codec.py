@@ -45,14 +45,21 @@ encode_json = _encoder.encode
 def _encode_within_reason(value: Any) -> bytes:
     """A small value can hold one part many times over, and its JSON would then fill the memory."""
     for room in _ROOMS:
-        buffer = bytearray(room)
-        try:
-            with memoryview(buffer):  # a buffer that is being viewed cannot grow
-                _encoder.encode_into(value, buffer)
-        except BufferError:
-            continue
-        return bytes(buffer)
+        if data := _encode_in(room, value):
+            return data
+    if not _encode_in(room, None):  # a msgspec that resizes the buffer even for a value that fits
+        return encode_json(value)
     raise OverflowError(f"it would take over {room:,} bytes, {_SIZE_ADVICE}")
+
+
+def _encode_in(room: int, value: Any) -> bytes | None:
+    buffer = bytearray(room)
+    try:
+        with memoryview(buffer):  # a buffer that is being viewed cannot grow
+            _encoder.encode_into(value, buffer)
+    except BufferError:
+        return None
+    return bytes(buffer)
 
 
 class Codec:
