@@ -22,7 +22,7 @@ class StoreError(TenureError):
 
 
 class CommitInDoubt(StoreError):
-    """The connection broke after a write was sent, so the write may have been committed."""
+    """The connection or the disk failed after a write was sent, so the write may have been committed."""
 
 
 class Locked(StoreError):
