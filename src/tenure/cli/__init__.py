@@ -1,11 +1,15 @@
 """The `tenure` command. It holds no job logic: each command calls the public API."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
 
 
 def main() -> None:
+    gc.set_threshold(20_000)  # imports make little garbage, and looking for it is a tenth of a short command
+    atexit.register(gc.freeze)
     if sys.argv[1:2] == ["worker"]:
         # A worker that is still importing holds no job, so it can leave at once. PID 1 never gets
         # a signal that it has no handler for, and the app's own code could swallow a SystemExit.

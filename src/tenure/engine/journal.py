@@ -9,6 +9,7 @@ from itertools import groupby
 from operator import attrgetter
 
 from tenure.errors import why_ended
+from tenure.errors import Conflict
 from tenure.model.attempt import Ending, Verdict
 from tenure.model.job import Job, State
 from tenure.model.times import describe
@@ -75,8 +76,13 @@ class Journal:
         """Add what has ended since the last time to the cluster's activity."""
         with self._tallying:
             tallies, self._tallies = self._tallies, defaultdict(Tally)
-        if tallies:
-            transact(store, lambda tx: activity.merge(tx, tallies), _PUBLISH_INTERVAL)
+        try:
+            if tallies:
+                transact(store, lambda tx: activity.merge(tx, tallies), _PUBLISH_INTERVAL)
+        except Conflict:  # many workers are at it, so these go with the next
+            with self._tallying:
+                for queue, tally in tallies.items():
+                    self._tallies[queue].add(tally)
         return _PUBLISH_INTERVAL
 
 

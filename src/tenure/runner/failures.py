@@ -2,11 +2,14 @@
 
 import random
 import traceback
+from pathlib import Path
 from typing import Any
 
 from tenure.model import backoff, times
 from tenure.model.text import storable
 from tenure.runner.logs import log
+
+_HERE = str(Path(__file__).parent)
 
 
 def wait_after(policy: Any, failure: int, error: BaseException) -> float:
@@ -28,11 +31,10 @@ def error_text(error: BaseException) -> str:
 
 
 def traceback_text(error: BaseException) -> str:
-    frames = error.__traceback__
+    """Without the runner's own frames."""
     try:
-        # The first frame is the runner's own.
-        return storable(
-            "".join(traceback.format_exception(type(error), error, frames and frames.tb_next)), 16_000
-        )
+        trace = traceback.TracebackException.from_exception(error, compact=True)
+        trace.stack[:] = [frame for frame in trace.stack if not frame.filename.startswith(_HERE)]
+        return storable("".join(trace.format()), 16_000)
     except BaseException:
         return error_text(error)

@@ -172,7 +172,8 @@ begin
             delete from tenure.entry where job = gone.job and name = gone.name;
         end loop;
         insert into tenure.entry (job, name, value)
-        select * from jsonb_populate_recordset(null::tenure.entry, changes -> 'entries') where value is not null
+        select job, name, value from jsonb_populate_recordset(null::tenure.entry, changes -> 'entries')
+        where value is not null
         on conflict (job, name) do update set value = excluded.value;
     end if;
     if (changes -> 'wake')::boolean then notify tenure; end if;
@@ -729,71 +730,71 @@ CREATE TABLE tenure.record (
     version bigint NOT NULL,
     due_at double precision
 );
-INSERT INTO tenure.entry VALUES (7, 'audit:2289469412657894325', '{"at":1799071736.900566,"actor":"ada","action":"enqueue"}');
-INSERT INTO tenure.entry VALUES (7, 'audit:1863554447892955060', '{"at":1799071736.901958,"actor":"ada","action":"cancel"}');
-INSERT INTO tenure.entry VALUES (8, 'flow:sent:1:', '{"name":"","kind":"signal","part":"sent","order":1,"at":1799071736.905719,"index":1,"value":"taken","signal":"note"}');
-INSERT INTO tenure.entry VALUES (8, 'flow:sent:2:', '{"name":"","kind":"signal","part":"sent","order":2,"at":1799071736.906503,"index":2,"value":"kept","signal":"note"}');
-INSERT INTO tenure.entry VALUES (1, 'attempt:1', '{"verdict":"failed","worker":"writer#8aaf8bc9083f","started_at":1799071736.924467,"finished_at":1799071736.935777,"error":"ConnectionError: the bank is closed","traceback":"Traceback (most recent call last):\n  File \"tests/formats/sample.py\", line 49, in bill\n    raise ConnectionError(\"the bank is closed\")\nConnectionError: the bank is closed\n"}');
-INSERT INTO tenure.entry VALUES (1, 'log:1', '[[1799071736.9283423,"WARNING","sample","Billing 10.50 €"]]');
-INSERT INTO tenure.entry VALUES (1, 'log:2', '[[1799071736.9507709,"WARNING","sample","Billing 10.50 €"]]');
-INSERT INTO tenure.entry VALUES (2, 'attempt:1', '{"verdict":"permanent","worker":"writer#8aaf8bc9083f","started_at":1799071736.961838,"finished_at":1799071736.965225,"error":"Permanent: no such account","traceback":"Traceback (most recent call last):\n  File \"tests/formats/sample.py\", line 55, in refuse\n    raise Permanent(\"no such account\")\ntenure.Permanent: no such account\n"}');
-INSERT INTO tenure.entry VALUES (4, 'flow:begun:0:parts', '{"name":"parts","kind":"children","part":"begun","order":1,"at":1799071736.9719448,"token":1,"jobs":[9,10]}');
-INSERT INTO tenure.entry VALUES (4, 'attempt:1', '{"verdict":"suspended","worker":"writer#8aaf8bc9083f","started_at":1799071736.971792,"finished_at":1799071736.977758}');
-INSERT INTO tenure.entry VALUES (8, 'flow:done:0:read', '{"name":"read","kind":"step","part":"done","order":1,"at":1799071736.9808168,"token":3,"began_at":1799071736.9807992,"value":"READ"}');
-INSERT INTO tenure.entry VALUES (8, 'flow:begun:0:sheets', '{"name":"sheets","kind":"children","part":"begun","order":2,"at":1799071736.9815352,"token":3,"jobs":[11,12]}');
-INSERT INTO tenure.entry VALUES (8, 'attempt:1', '{"verdict":"suspended","worker":"writer#8aaf8bc9083f","started_at":1799071736.980473,"finished_at":1799071736.98375}');
-INSERT INTO tenure.entry VALUES (4, 'flow:child:0:parts', '{"name":"parts","kind":"children","part":"child","order":1,"at":1799071736.985164,"value":"done","jobs":[9],"task":"echo","state":"succeeded","reason":"completed"}');
-INSERT INTO tenure.entry VALUES (8, 'flow:child:0:sheets', '{"name":"sheets","kind":"children","part":"child","order":2,"at":1799071736.98734,"value":"a","jobs":[11],"task":"echo","state":"succeeded","reason":"completed"}');
-INSERT INTO tenure.entry VALUES (8, 'flow:child:1:sheets', '{"name":"sheets","kind":"children","part":"child","order":2,"at":1799071736.988497,"index":1,"value":"b","jobs":[12],"task":"echo","state":"succeeded","reason":"completed"}');
-INSERT INTO tenure.entry VALUES (8, 'flow:done:0:first note', '{"name":"first note","kind":"signal","part":"done","order":3,"at":1799071736.9899373,"token":9,"value":"taken","signal":"note","took":"flow:sent:1:"}');
-INSERT INTO tenure.entry VALUES (8, 'flow:begun:0:approve', '{"name":"approve","kind":"signal","part":"begun","order":4,"at":1799071736.9902482,"token":9,"signal":"approval"}');
-INSERT INTO tenure.entry VALUES (8, 'attempt:2', '{"verdict":"suspended","worker":"writer#8aaf8bc9083f","started_at":1799071736.989626,"finished_at":1799071736.991039}');
-INSERT INTO tenure.history VALUES (7, 'default', 'echo', 'cancelled', 0, 1799071736.900267, 1799071736.900267, NULL, NULL, 1799071736.901958, 0, NULL, NULL, 1, true, false, NULL, NULL, NULL, NULL, '
+INSERT INTO tenure.entry VALUES (7, 'audit:3977698525273399198', '{"at":1799072778.074379,"actor":"ada","action":"enqueue"}');
+INSERT INTO tenure.entry VALUES (7, 'audit:3180226847451286752', '{"at":1799072778.076508,"actor":"ada","action":"cancel"}');
+INSERT INTO tenure.entry VALUES (8, 'flow:sent:1:', '{"name":"","kind":"signal","part":"sent","order":1,"at":1799072778.080636,"index":1,"value":"taken","signal":"note"}');
+INSERT INTO tenure.entry VALUES (8, 'flow:sent:2:', '{"name":"","kind":"signal","part":"sent","order":2,"at":1799072778.081412,"index":2,"value":"kept","signal":"note"}');
+INSERT INTO tenure.entry VALUES (1, 'attempt:1', '{"verdict":"failed","worker":"writer#25adfcab24e6","started_at":1799072778.101298,"finished_at":1799072778.1196,"error":"ConnectionError: the bank is closed","traceback":"Traceback (most recent call last):\n  File \"tests/formats/sample.py\", line 49, in bill\n    raise ConnectionError(\"the bank is closed\")\nConnectionError: the bank is closed\n"}');
+INSERT INTO tenure.entry VALUES (1, 'log:1', '[[1799072778.1125407,"WARNING","sample","Billing 10.50 €"]]');
+INSERT INTO tenure.entry VALUES (1, 'log:2', '[[1799072778.1292486,"WARNING","sample","Billing 10.50 €"]]');
+INSERT INTO tenure.entry VALUES (2, 'attempt:1', '{"verdict":"permanent","worker":"writer#25adfcab24e6","started_at":1799072778.132542,"finished_at":1799072778.133698,"error":"Permanent: no such account","traceback":"Traceback (most recent call last):\n  File \"tests/formats/sample.py\", line 55, in refuse\n    raise Permanent(\"no such account\")\ntenure.Permanent: no such account\n"}');
+INSERT INTO tenure.entry VALUES (4, 'flow:begun:0:parts', '{"name":"parts","kind":"children","part":"begun","order":1,"at":1799072778.1385887,"token":1,"jobs":[9,10]}');
+INSERT INTO tenure.entry VALUES (4, 'attempt:1', '{"verdict":"suspended","worker":"writer#25adfcab24e6","started_at":1799072778.138476,"finished_at":1799072778.141086}');
+INSERT INTO tenure.entry VALUES (8, 'flow:done:0:read', '{"name":"read","kind":"step","part":"done","order":1,"at":1799072778.1424634,"token":3,"began_at":1799072778.142446,"value":"READ"}');
+INSERT INTO tenure.entry VALUES (8, 'flow:begun:0:sheets', '{"name":"sheets","kind":"children","part":"begun","order":2,"at":1799072778.1431706,"token":3,"jobs":[11,12]}');
+INSERT INTO tenure.entry VALUES (8, 'attempt:1', '{"verdict":"suspended","worker":"writer#25adfcab24e6","started_at":1799072778.142134,"finished_at":1799072778.144748}');
+INSERT INTO tenure.entry VALUES (4, 'flow:child:0:parts', '{"name":"parts","kind":"children","part":"child","order":1,"at":1799072778.145921,"value":"done","jobs":[9],"task":"echo","state":"succeeded","reason":"completed"}');
+INSERT INTO tenure.entry VALUES (8, 'flow:child:0:sheets', '{"name":"sheets","kind":"children","part":"child","order":2,"at":1799072778.147254,"value":"a","jobs":[11],"task":"echo","state":"succeeded","reason":"completed"}');
+INSERT INTO tenure.entry VALUES (8, 'flow:child:1:sheets', '{"name":"sheets","kind":"children","part":"child","order":2,"at":1799072778.148222,"index":1,"value":"b","jobs":[12],"task":"echo","state":"succeeded","reason":"completed"}');
+INSERT INTO tenure.entry VALUES (8, 'flow:done:0:first note', '{"name":"first note","kind":"signal","part":"done","order":3,"at":1799072778.149465,"token":9,"value":"taken","signal":"note","took":"flow:sent:1:"}');
+INSERT INTO tenure.entry VALUES (8, 'flow:begun:0:approve', '{"name":"approve","kind":"signal","part":"begun","order":4,"at":1799072778.1496494,"token":9,"signal":"approval"}');
+INSERT INTO tenure.entry VALUES (8, 'attempt:2', '{"verdict":"suspended","worker":"writer#25adfcab24e6","started_at":1799072778.149188,"finished_at":1799072778.150276}');
+INSERT INTO tenure.history VALUES (7, 'default', 'echo', 'cancelled', 0, 1799072778.074156, 1799072778.074156, NULL, NULL, 1799072778.076508, 0, NULL, NULL, 1, true, false, NULL, NULL, NULL, NULL, '
 cancelled
 ', 'cancelled', '', '', '{"word":"never"}', NULL);
-INSERT INTO tenure.history VALUES (1, 'default', 'bill', 'succeeded', 5, 1799071736.897196, 1799071736.935777, NULL, 1799071736.944515, 1799071736.95442, 2, NULL, 'writer#8aaf8bc9083f', 4, true, false, NULL, NULL, NULL, NULL, '
+INSERT INTO tenure.history VALUES (1, 'default', 'bill', 'succeeded', 5, 1799072778.06378, 1799072778.1196, NULL, 1799072778.127125, 1799072778.129684, 2, NULL, 'writer#25adfcab24e6', 4, true, false, NULL, NULL, NULL, NULL, '
 retried
 ', 'completed', '{"meta":{"tenant":"north"}}', '{"failures":1,"error":"ConnectionError: the bank is closed","progress":{"done":1,"total":2,"message":"half"}}', '{"invoice":{"total":"10.50","due":"2030-01-31"}}', '{"total":"10.50","due":"2030-01-31"}');
-INSERT INTO tenure.history VALUES (2, 'default', 'refuse', 'failed', 0, 1799071736.898036, 1799071736.898036, NULL, 1799071736.961838, 1799071736.965225, 1, NULL, 'writer#8aaf8bc9083f', 2, true, false, NULL, NULL, NULL, NULL, '
+INSERT INTO tenure.history VALUES (2, 'default', 'refuse', 'failed', 0, 1799072778.065826, 1799072778.065826, NULL, 1799072778.132542, 1799072778.133698, 1, NULL, 'writer#25adfcab24e6', 2, true, false, NULL, NULL, NULL, NULL, '
 failed
 ', 'permanent', '', '{"failures":1,"error":"Permanent: no such account"}', '{}', NULL);
-INSERT INTO tenure.history VALUES (3, 'default', 'pay', 'succeeded', 0, 1799071736.898245, 1799071736.898245, NULL, 1799071736.966205, 1799071736.968358, 1, NULL, 'writer#8aaf8bc9083f', 3, true, false, NULL, NULL, NULL, NULL, '
+INSERT INTO tenure.history VALUES (3, 'default', 'pay', 'succeeded', 0, 1799072778.067073, 1799072778.067073, NULL, 1799072778.135152, 1799072778.138038, 1, NULL, 'writer#25adfcab24e6', 3, true, false, NULL, NULL, NULL, NULL, '
 paid
 ', 'completed', '', '', '{}', '"CHARGE"');
-INSERT INTO tenure.history VALUES (9, 'default', 'echo', 'succeeded', 0, 1799071736.975123, 1799071736.975123, NULL, 1799071736.98446, 1799071736.984998, 1, NULL, 'writer#8aaf8bc9083f', 2, false, false, NULL, NULL, NULL, 4, '', 'completed', '', '', '{"word":"done"}', '"done"');
-INSERT INTO tenure.history VALUES (11, 'default', 'echo', 'succeeded', 0, 1799071736.982707, 1799071736.982707, NULL, 1799071736.986728, 1799071736.987202, 1, NULL, 'writer#8aaf8bc9083f', 2, false, false, NULL, NULL, NULL, 8, '', 'completed', '', '', '{"word":"a"}', '"a"');
-INSERT INTO tenure.history VALUES (12, 'default', 'echo', 'succeeded', 0, 1799071736.982707, 1799071736.982707, NULL, 1799071736.987896, 1799071736.988357, 1, NULL, 'writer#8aaf8bc9083f', 2, false, false, NULL, NULL, NULL, 8, '', 'completed', '', '', '{"word":"b"}', '"b"');
-INSERT INTO tenure.job VALUES (5, 'held', 'echo', 'queued', 0, 1799071736.899076, 1799071736.899076, NULL, NULL, NULL, 0, NULL, NULL, 0, false, false, NULL, 'word:once', NULL, NULL, '
+INSERT INTO tenure.history VALUES (9, 'default', 'echo', 'succeeded', 0, 1799072778.13911, 1799072778.13911, NULL, 1799072778.14539, 1799072778.145794, 1, NULL, 'writer#25adfcab24e6', 2, false, false, NULL, NULL, NULL, 4, '', 'completed', '', '', '{"word":"done"}', '"done"');
+INSERT INTO tenure.history VALUES (11, 'default', 'echo', 'succeeded', 0, 1799072778.143711, 1799072778.143711, NULL, 1799072778.146742, 1799072778.147126, 1, NULL, 'writer#25adfcab24e6', 2, false, false, NULL, NULL, NULL, 8, '', 'completed', '', '', '{"word":"a"}', '"a"');
+INSERT INTO tenure.history VALUES (12, 'default', 'echo', 'succeeded', 0, 1799072778.143711, 1799072778.143711, NULL, 1799072778.147743, 1799072778.148101, 1, NULL, 'writer#25adfcab24e6', 2, false, false, NULL, NULL, NULL, 8, '', 'completed', '', '', '{"word":"b"}', '"b"');
+INSERT INTO tenure.job VALUES (5, 'held', 'echo', 'queued', 0, 1799072778.068253, 1799072778.068253, NULL, NULL, NULL, 0, NULL, NULL, 0, false, false, NULL, 'word:once', NULL, NULL, '
 unique
 ', NULL, '{"hooks":{"succeeded":{"template":{"queue":"default","task":"alert","delay":0.0},"parameter":"outcome"}}}', '', '{"word":"once"}', NULL);
-INSERT INTO tenure.job VALUES (6, 'default', 'echo', 'scheduled', 0, 1799071736.899945, 4102444800, 4102444800, NULL, NULL, 0, NULL, NULL, 0, true, false, NULL, NULL, NULL, NULL, '
+INSERT INTO tenure.job VALUES (6, 'default', 'echo', 'scheduled', 0, 1799072778.073685, 4102444800, 4102444800, NULL, NULL, 0, NULL, NULL, 0, true, false, NULL, NULL, NULL, NULL, '
 scheduled
 ', NULL, '', '', '{"word":"later"}', NULL);
-INSERT INTO tenure.job VALUES (8, 'default', 'review', 'waiting', 0, 1799071736.904784, 1799071736.988497, NULL, 1799071736.989626, NULL, 2, NULL, 'writer#8aaf8bc9083f', 11, false, true, 'file:1', NULL, NULL, NULL, '
+INSERT INTO tenure.job VALUES (8, 'default', 'review', 'waiting', 0, 1799072778.07888, 1799072778.148222, NULL, 1799072778.149188, NULL, 2, NULL, 'writer#25adfcab24e6', 11, false, true, 'file:1', NULL, NULL, NULL, '
 suspended
 ', NULL, '{"limit":1,"keeps_key":true,"workflow":true}', '{"holds_key":true,"waits":[{"step":"approve","kind":"signal","signal":"approval"}],"wakes":3}', '{"file":1}', NULL);
-INSERT INTO tenure.job VALUES (10, 'held', 'echo', 'queued', 0, 1799071736.975123, 1799071736.975123, NULL, NULL, NULL, 0, NULL, NULL, 0, false, false, NULL, NULL, NULL, 4, '', NULL, '', '{"waiters":[[4,"parts",1,1]]}', '{"word":"held"}', NULL);
-INSERT INTO tenure.job VALUES (13, 'default', 'echo', 'blocked', 0, 1799071737.006808, 1799071737.006808, NULL, NULL, NULL, 0, NULL, 'writer#290f3458191c', 2, false, true, 'file:1', NULL, '8ea81b435d8c9d13e15305294ccfb409', NULL, '
+INSERT INTO tenure.job VALUES (10, 'held', 'echo', 'queued', 0, 1799072778.13911, 1799072778.13911, NULL, NULL, NULL, 0, NULL, NULL, 0, false, false, NULL, NULL, NULL, 4, '', NULL, '', '{"waiters":[[4,"parts",1,1]]}', '{"word":"held"}', NULL);
+INSERT INTO tenure.job VALUES (13, 'default', 'echo', 'blocked', 0, 1799072778.167865, 1799072778.167865, NULL, NULL, NULL, 0, NULL, 'writer#a1fc13a125be', 2, false, true, 'file:1', NULL, '8ea81b435d8c9d13e15305294ccfb409', NULL, '
 blocked
 ', NULL, '{"limit":1}', '', '{"word":"behind"}', NULL);
-INSERT INTO tenure.job VALUES (4, 'default', 'fan_out', 'waiting', 0, 1799071736.898426, 1799071736.898426, NULL, 1799071736.971792, NULL, 1, NULL, 'writer#8aaf8bc9083f', 4, false, false, NULL, NULL, NULL, NULL, '
+INSERT INTO tenure.job VALUES (4, 'default', 'fan_out', 'waiting', 0, 1799072778.067472, 1799072778.067472, NULL, 1799072778.138476, NULL, 1, NULL, 'writer#25adfcab24e6', 4, false, false, NULL, NULL, NULL, NULL, '
 parent
 ', NULL, '{"workflow":true}', '{"waits":[{"step":"parts","kind":"children"}],"pending":{"parts":[1,1,1]}}', '{}', NULL);
-INSERT INTO tenure.job VALUES (14, 'default', 'echo', 'running', 0, 1799071737.088309, 1799071737.088309, 1799071737.090997, 1799071737.089997, NULL, 1, 1, 'writer#dead', 1, true, false, NULL, NULL, NULL, NULL, '
+INSERT INTO tenure.job VALUES (14, 'default', 'echo', 'running', 0, 1799072778.238797, 1799072778.238797, 1799072778.242631, 1799072778.241631, NULL, 1, 1, 'writer#dead', 1, true, false, NULL, NULL, NULL, NULL, '
 running
 ', NULL, '', '', '{"word":"lost"}', NULL);
 INSERT INTO tenure.migration VALUES (1, 1);
-INSERT INTO tenure.record VALUES ('pause', 'held', '1799071736.89312', 2969930195854047473, NULL);
-INSERT INTO tenure.record VALUES ('effect', 'charge:7', '{"lease":[3,1],"call":"b64bb8422040467d80c6dcb8919594f3","value":"\"CHARGE\""}', 2990953910744092568, 4952671736.967632);
-INSERT INTO tenure.record VALUES ('activity', '300:99948', '{"5996905":[10,5,2,0.3365018367767334]}', 4450345459847542325, 1799762937.001526);
-INSERT INTO tenure.record VALUES ('activity', '5:5996905', '{"359814347":[10,5,2,0.3365018367767334]}', 4450345459847542325, 1799075337.001526);
-INSERT INTO tenure.record VALUES ('activity', 'totals', '{"default":[10,5,2,0.3365018367767334]}', 4450345459847542325, NULL);
-INSERT INTO tenure.record VALUES ('key', 'file:1', '{"limits":{"8":1},"lines":[["default","echo",1,0.0]]}', 1075882157812093296, NULL);
-INSERT INTO tenure.record VALUES ('tick', '', '{"report":{"started_at":"2027-01-04T14:08:57.009189Z","duration":0.07839709499990022,"stopped_by":"idle","node":"writer","queues":null,"fired":0,"recovered":0,"purged":0,"ran":0,"succeeded":0,"failed":0},"tasks":["alert","bill","echo","fan_out","pay","refuse","review"]}', 1175320689866661208, 1799676537.009189);
-INSERT INTO tenure.record VALUES ('cursor', 'pulse', '{"timing":{"every":1.0},"anchor":1799071737.092,"last":1799071737.091646}', 1728527638573304407, NULL);
-INSERT INTO tenure.record VALUES ('schedule', 'pulse', '{"call":[{"queue":"default","task":"echo","delay":0.0},"{\"word\":\"pulse\"}"],"timing":{"every":1.0},"put_at":1799071737.091646}', 1728527638573304407, 1799071738.092);
-INSERT INTO tenure.record VALUES ('cursor', 'nightly', '{"timing":{"cron":"0 5 * * *","tz":"Europe/Berlin"},"anchor":1799071737.093,"last":1799071737.09251,"paused":true}', 4448323825424416249, NULL);
-INSERT INTO tenure.record VALUES ('schedule', 'nightly', '{"call":[{"queue":"default","task":"echo","delay":0.0},"{\"word\":\"night\"}"],"timing":{"cron":"0 5 * * *","tz":"Europe/Berlin"},"put_at":1799071737.09251}', 4448323825424416249, NULL);
+INSERT INTO tenure.record VALUES ('pause', 'held', '1799072778.059945', 2358077842792604910, NULL);
+INSERT INTO tenure.record VALUES ('effect', 'charge:7', '{"lease":[3,1],"call":"80ce0f502aac4adda17b3994cd75b028","value":"\"CHARGE\""}', 2070879416856374354, 4952672778.137435);
+INSERT INTO tenure.record VALUES ('activity', '300:99948', '{"5996909":[10,5,2,0.32840466499328613]}', 2559502190942028259, 1799763978.160764);
+INSERT INTO tenure.record VALUES ('activity', '5:5996909', '{"359814555":[10,5,2,0.32840466499328613]}', 2559502190942028259, 1799076378.160764);
+INSERT INTO tenure.record VALUES ('activity', 'totals', '{"default":[10,5,2,0.32840466499328613]}', 2559502190942028259, NULL);
+INSERT INTO tenure.record VALUES ('key', 'file:1', '{"limits":{"8":1},"lines":[["default","echo",1,0.0]]}', 2958140103916477761, NULL);
+INSERT INTO tenure.record VALUES ('tick', '', '{"report":{"started_at":"2027-01-04T14:26:18.168878Z","duration":0.06775638599992817,"stopped_by":"idle","node":"writer","queues":null,"fired":0,"recovered":0,"purged":0,"ran":0,"succeeded":0,"failed":0},"tasks":["alert","bill","echo","fan_out","pay","refuse","review"]}', 1848758573512516577, 1799677578.168878);
+INSERT INTO tenure.record VALUES ('cursor', 'pulse', '{"timing":{"every":1.0},"anchor":1799072778.247,"last":1799072778.246535}', 609629788760508752, NULL);
+INSERT INTO tenure.record VALUES ('schedule', 'pulse', '{"call":[{"queue":"default","task":"echo","delay":0.0},"{\"word\":\"pulse\"}"],"timing":{"every":1.0},"put_at":1799072778.246535}', 609629788760508752, 1799072779.247);
+INSERT INTO tenure.record VALUES ('cursor', 'nightly', '{"timing":{"cron":"0 5 * * *","tz":"Europe/Berlin"},"anchor":1799072778.248,"last":1799072778.248355,"paused":true}', 1654790686380108029, NULL);
+INSERT INTO tenure.record VALUES ('schedule', 'nightly', '{"call":[{"queue":"default","task":"echo","delay":0.0},"{\"word\":\"night\"}"],"timing":{"cron":"0 5 * * *","tz":"Europe/Berlin"},"put_at":1799072778.248355}', 1654790686380108029, NULL);
 SELECT pg_catalog.setval('tenure.job_id', 14, true);
 ALTER TABLE ONLY tenure.entry
     ADD CONSTRAINT entry_pkey PRIMARY KEY (job, name);

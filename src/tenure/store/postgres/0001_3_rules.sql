@@ -181,7 +181,8 @@ begin
             delete from tenure.entry where job = gone.job and name = gone.name;
         end loop;
         insert into tenure.entry (job, name, value)
-        select * from jsonb_populate_recordset(null::tenure.entry, changes -> 'entries') where value is not null
+        select job, name, value from jsonb_populate_recordset(null::tenure.entry, changes -> 'entries')
+        where value is not null
         on conflict (job, name) do update set value = excluded.value;
     end if;
 
