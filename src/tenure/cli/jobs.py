@@ -19,6 +19,7 @@ from tenure.cli.filters import Chosen, chosen_jobs, explain_no_match
 from tenure.cli.options import Json, any_app, duration, takes
 from tenure.errors import ConfigurationError, InvalidValue, JobNotFound
 from tenure.model.job import State
+from tenure.model.text import shown
 
 cli = typer.Typer(no_args_is_help=True, help="List, inspect, signal, retry, cancel, move and delete jobs.")
 
@@ -89,7 +90,7 @@ def signal(
     awaited = [wait.signal for wait in app.jobs.get(id).waiting_for if wait.signal]
     data = read_value(value, Any, "The value")
     if isinstance(data, str) and value.lstrip().startswith(("{", "[")):
-        raise InvalidValue(f"The value {value!r:.60} is not valid JSON.")
+        raise InvalidValue(f"The value {shown(value)} is not valid JSON.")
     sent = app.jobs.signal(id, name, _as_declared(name, data, value), step=step)
     if json:
         output.json({"sent": sent})

@@ -10,6 +10,7 @@ from tenure.api.app import App
 from tenure.api.context import Context, Snooze
 from tenure.api.task import Call
 from tenure.errors import ConfigurationError, Stopped
+from tenure.model.text import shown
 
 try:
     from opentelemetry import context, propagate, trace
@@ -27,7 +28,7 @@ _instrumented: WeakSet[App] = WeakSet()
 def instrument(app: App, tracer_provider: trace.TracerProvider | None = None) -> None:
     """Trace this app, with the global provider unless one is given. A second call does nothing."""
     if not isinstance(app, App):
-        raise ConfigurationError(f"instrument() takes a tenure.App, not {app!r:.60}.")
+        raise ConfigurationError(f"instrument() takes a tenure.App, not {shown(app)}.")
     if app in _instrumented:
         return
     _instrumented.add(app)

@@ -8,8 +8,7 @@ from collections.abc import Sequence
 from itertools import groupby
 from operator import attrgetter
 
-from tenure.errors import why_ended
-from tenure.errors import Conflict
+from tenure.errors import Conflict, why_ended
 from tenure.model.attempt import Ending, Verdict
 from tenure.model.job import Job, State
 from tenure.model.times import describe

@@ -16,6 +16,7 @@ from starlette.responses import Response
 
 from tenure.errors import ConfigurationError
 from tenure.model import text
+from tenure.model.text import shown
 
 COOKIE = "tenure_session"
 SESSION_SECONDS = 7 * 86400
@@ -51,7 +52,7 @@ class Caller(NamedTuple):
 class Access:
     def __init__(self, authorize: Authorize | None, *, read: str, admin: str, cron: str) -> None:
         if authorize is not None and not callable(authorize):
-            raise ConfigurationError(f"authorize must be a function of the request, not {authorize!r:.60}.")
+            raise ConfigurationError(f"authorize must be a function of the request, not {shown(authorize)}.")
         given = [
             (admin, Grant(Right, "admin token")),
             (read, Grant(Right.READ, "read token")),
@@ -113,7 +114,7 @@ class Access:
         except (TypeError, ConfigurationError):  # the host's mistake, so it is not reported as the caller's
             raise TypeError(
                 f"authorize must return a bool, None, a Grant or some of {', '.join(Right)}; "
-                f"not {answer!r:.60}."
+                f"not {shown(answer)}."
             ) from None
 
 

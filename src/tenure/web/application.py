@@ -14,6 +14,7 @@ from starlette.routing import Route
 
 from tenure.api.app import App
 from tenure.errors import ConfigurationError
+from tenure.model.text import shown
 from tenure.web import api, metrics, pages, problems
 from tenure.web.access import Access, Authorize, check
 from tenure.web.redaction import SECRET_NAMES, Redactor
@@ -49,7 +50,7 @@ def dashboard(
     `Grant` that also names the user. `redact` lists the names whose values are hidden.
     """
     if not isinstance(app, App):
-        raise ConfigurationError(f"dashboard() takes a tenure.App, not {app!r:.60}.")
+        raise ConfigurationError(f"dashboard() takes a tenure.App, not {shown(app)}.")
     access = Access(
         authorize,
         read=_token(read_token, "TENURE_READ_TOKEN"),

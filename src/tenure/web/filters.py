@@ -7,6 +7,7 @@ from starlette.datastructures import ImmutableMultiDict
 
 from tenure.errors import ConfigurationError
 from tenure.model import text
+from tenure.model.text import shown
 from tenure.web.redaction import Redactor
 
 Fields = ImmutableMultiDict[str, str]
@@ -66,7 +67,7 @@ def read_number(value: str, what: str, least: int, most: int) -> int:
 def _argument(given: str) -> tuple[str, Any]:
     name, equals, value = given.partition("=")
     if not equals:
-        raise ConfigurationError(f"arg={given!r:.60} must be a name and a value, as in user_id=42.")
+        raise ConfigurationError(f"arg={shown(given)} must be a name and a value, as in user_id=42.")
     try:
         return name.strip(), msgspec.json.decode(value)
     except (ValueError, RecursionError):

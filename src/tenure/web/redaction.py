@@ -11,6 +11,7 @@ from tenure.api.schedules import ScheduleSnapshot
 from tenure.api.snapshot import JobSnapshot
 from tenure.errors import ConfigurationError
 from tenure.model.codec import as_json_data
+from tenure.model.text import shown
 
 T = TypeVar("T")
 
@@ -31,7 +32,7 @@ class Redactor:
         given = names.split(",") if isinstance(names, str) else names or ()
         given = list(given) if isinstance(given, Iterable) else [given]
         if not all(isinstance(name, str) for name in given):
-            raise ConfigurationError(f"redact={names!r:.60} must be a list of names, as in ['password'].")
+            raise ConfigurationError(f"redact={shown(names)} must be a list of names, as in ['password'].")
         words = [word for word in map(_plain, given) if word]
         self.is_secret = lru_cache(4096)(lambda name: any(word in _plain(name) for word in words))
 

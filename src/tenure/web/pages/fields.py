@@ -11,6 +11,7 @@ from tenure.api.app import App
 from tenure.api.task import Task
 from tenure.errors import ConfigurationError, InvalidValue
 from tenure.model import text
+from tenure.model.text import shown
 
 _BLANKS = {"int": 0, "float": 0, "str": "", "bool": False, "list": [], "set": [], "tuple": [], "dict": {}}
 
@@ -48,7 +49,7 @@ def read_when(typed: str) -> dict[str, Any]:
 
 def read_whole(typed: str, what: str) -> int:
     if not re.fullmatch(r"[-+]?[0-9]{1,18}", typed.strip()):
-        raise ConfigurationError(f"{what}={typed!r:.60} must be a whole number.")
+        raise ConfigurationError(f"{what}={shown(typed)} must be a whole number.")
     return int(typed)
 
 
