@@ -1,5 +1,6 @@
 """Connections that stay open and never answer, a disk that fails, and a primary that takes no writes."""
 
+import asyncio
 import contextlib
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
@@ -9,9 +10,9 @@ import psycopg
 import pytest
 
 from rig.firewall import Firewall
-from tenure import CommitInDoubt, StoreError
+from tenure import App, CommitInDoubt, StoreError
 from tenure.store import pool
-from tenure.store.conformance.arrange import add, at_once, every_job, ids, running
+from tenure.store.conformance.arrange import add, add_many, at_once, every_job, ids, running
 
 LASTING = """
     @app.task(concurrency_key="one")
@@ -101,7 +102,9 @@ def test_first_use_gives_up_at_whichever_step_the_connection_falls_silent(firewa
 
 
 @pytest.mark.backends("postgres")
-@pytest.mark.parametrize(("lost", "jobs"), [(b"doubtful", 0), (b"SELECT 1\0", 1)], ids=["request", "answer"])
+@pytest.mark.parametrize(
+    ("lost", "jobs"), [(b"doubtful", 0), (b"INSERT 0 1\0", 1)], ids=["request", "answer"]
+)
 def test_enqueue_with_no_answer_is_in_doubt_and_is_not_sent_again(url, firewall, store_on, lost, jobs):
     store = store_on(firewall.url, timeout=1.5)
     store_on(url).migrate()
@@ -112,14 +115,50 @@ def test_enqueue_with_no_answer_is_in_doubt_and_is_not_sent_again(url, firewall,
     assert len(every_job(store_on(url))) == jobs
 
 
+@pytest.mark.backends("postgres")
+def test_async_enqueue_with_no_answer_leaves_the_loop_free_and_is_in_doubt(firewall, store_on):
+    task = App(store_on(firewall.url, timeout=1.5)).task(lambda text: None, name="echo")
+    task.enqueue("first")
+
+    async def main():
+        firewall.swallow(b"doubtful")
+        waiting = asyncio.create_task(task.aenqueue("doubtful"))
+        await asyncio.sleep(0)
+        assert (await task.aenqueue("meanwhile")).created
+        assert not waiting.done()
+        with pytest.raises(CommitInDoubt, match=r"no answer in 1\.5 s"):
+            await waiting
+
+    asyncio.run(main())
+
+
+@pytest.mark.backends("postgres")
+def test_cancelled_async_enqueues_give_their_connections_back(url, store_on):
+    task = App(store_on(url, timeout=5)).task(lambda text: None, name="echo")
+
+    async def main():
+        for _ in range(2 * pool.SIZE):
+            task.enqueue("so that a connection is idle")
+            waiting = asyncio.create_task(task.aenqueue("cancelled"))
+            await asyncio.sleep(0)
+            waiting.cancel()
+            await asyncio.wait([waiting])
+        texts = [str(number) * 200_000 for number in range(50)]
+        jobs = await asyncio.gather(*map(task.aenqueue, texts))
+        assert [job.get().arguments["text"] for job in jobs] == texts
+
+    asyncio.run(main())
+
+
 @pytest.mark.backends("sqlite")
 @pytest.mark.parametrize(("code", "raised"), [("IOERR_FSYNC", CommitInDoubt), ("FULL", StoreError)])
+@pytest.mark.parametrize(("jobs", "committing"), [(1, "insert"), (2, "commit")])
 def test_enqueue_is_in_doubt_if_the_disk_took_it_and_could_not_flush(
-    url, store_on, monkeypatch, code, raised
+    url, store_on, monkeypatch, code, raised, jobs, committing
 ):
     class Failing(sqlite3.Cursor):
         def execute(self, statement, *values):
-            if statement != "commit":
+            if statement.split()[0] != committing:
                 return super().execute(statement, *values)
             error = sqlite3.OperationalError("disk I/O error")
             error.sqlite_errorname = f"SQLITE_{code}"
@@ -132,7 +171,7 @@ def test_enqueue_is_in_doubt_if_the_disk_took_it_and_could_not_flush(
     store_on(url).migrate()
     monkeypatch.setattr(sqlite3, "connect", partial(sqlite3.connect, factory=Connection))
     with pytest.raises(StoreError) as caught:
-        add(store_on(url))
+        add_many(store_on(url), jobs)
     assert caught.type is raised
 
 

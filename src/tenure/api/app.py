@@ -38,7 +38,6 @@ from tenure.model.times import Duration, seconds
 from tenure.rules import audit, expiry, retention
 from tenure.rules.backlog import Backlog, expiring_jobs
 from tenure.store import urls
-from tenure.store.awaiting import carry
 from tenure.store.protocol import Store
 from tenure.threads import in_thread, to_async
 
@@ -184,8 +183,7 @@ class App:
     async def aenqueue_many(
         self, calls: Iterable[Call[R]], *, connection: object = None
     ) -> list[JobHandle[R]]:
-        enqueue = Enqueue(self, calls, connection)
-        return await carry(enqueue.send, enqueue.connection)
+        return await Enqueue(self, calls, connection).asend()
 
     def ambient_connection(self) -> object:
         """The transaction that a call with no `connection=` joins, or None."""

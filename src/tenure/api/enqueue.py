@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 from collections.abc import Iterable
 from itertools import islice
 from typing import TYPE_CHECKING, Any
@@ -18,7 +19,9 @@ from tenure.model.text import shown
 from tenure.rules import audit, expiry
 from tenure.rules.backlog import BATCH
 from tenure.rules.transact import transact, transact_each
-from tenure.store.protocol import Batch
+from tenure.store.awaiting import carry
+from tenure.store.protocol import Batch, Inserted
+from tenure.store.waits import on_loop
 
 if TYPE_CHECKING:
     from tenure.api.app import App
@@ -35,13 +38,14 @@ class Enqueue:
         self._app = app
         self._calls = list(islice(calls, MOST_CALLS + 1))
         self._batches: list[Batch] = []
-        self.connection = connection
+        self.connection, self._supersedes = connection, False
         template, hooked, size = None, bool(app.enqueue_hooks), 0
         for call in self._calls:
             if type(call) is not Call:
                 raise ConfigurationError(f"Expected a call, made with task.prepare(...), not {shown(call)}.")
             if call.template is not template or hooked:
                 template = call.template
+                self._supersedes |= template.review
                 self._join(call.task.options.connection)
                 self._batches.append(batch := Batch(with_meta(app, call), []))
                 size += _TEMPLATE_BYTES + len(batch.template.spec_json)
@@ -64,17 +68,29 @@ class Enqueue:
         if not self._calls:
             return []
         app = self._app
-        inserted = app.store.insert(self._batches, self.connection)
-        pairs = zip(self._calls, inserted.ids, strict=True)
+        handles = self._handles(app.store.insert(self._batches, self.connection))
+        if self.connection is None and audit.actor.get() is not None:
+            self._audit([handle.id for handle in handles if handle.created])
+        if self.connection is None and self._supersedes:
+            self._review([handle.id for handle in handles])
+        return handles
+
+    async def asend(self) -> list[JobHandle[Any]]:
+        """A thread would cost a third of the time, so the loop does the waiting where the store allows."""
+        only_inserts = self.connection is None and audit.actor.get() is None and not self._supersedes
+        if self._calls and only_inserts and os.name == "posix":
+            insert = getattr(self._app.store, "insert_without_blocking", None)
+            if insert and (inserted := await on_loop(insert(self._batches))):
+                return self._handles(inserted)
+        return await carry(self.send, self.connection)
+
+    def _handles(self, inserted: Inserted) -> list[JobHandle[Any]]:
+        app, pairs = self._app, zip(self._calls, inserted.ids, strict=True)
         handles: list[JobHandle[Any]] = [
             JobHandle(app, call.task.declaration, id, True) for call, id in pairs
         ]
         for position in inserted.existing:
             handles[position].created = False
-        if self.connection is None and audit.actor.get() is not None:
-            self._audit([handle.id for handle in handles if handle.created])
-        if self.connection is None and any(batch.template.review for batch in self._batches):
-            self._review([handle.id for handle in handles])
         return handles
 
     def _audit(self, ids: list[int]) -> None:

@@ -48,6 +48,14 @@ class Pool(Generic[C]):
             self.give(None)
             raise
 
+    def take_spare(self) -> C | None:
+        """An idle connection, for an event loop. A loop that held them all could block on its own pool."""
+        with self._lock:
+            if not self._idle or self._forking or self._lent >= SIZE // 2:
+                return None
+            self._lent += 1
+            return self._idle.pop()
+
     def give(self, connection: C | None) -> None:
         """Return a connection, or None for one that was closed."""
         with self._lock:

@@ -241,7 +241,7 @@ class Store(Protocol):
         the token away may fall between the check and the write, except that with a `connection`
         the job must not be locked or written: that transaction may stay open for long.
 
-        A store that holds no lock here while Python runs may set `appends_in_one_statement = True`.
+        A store that adds one entry with no lock held while Python runs may set `appends_in_one_statement`.
         A runner with only one job then calls this itself, which is quicker than asking its engine.
         """
 

@@ -730,71 +730,71 @@ CREATE TABLE tenure.record (
     version bigint NOT NULL,
     due_at double precision
 );
-INSERT INTO tenure.entry VALUES (7, 'audit:3977698525273399198', '{"at":1799072778.074379,"actor":"ada","action":"enqueue"}');
-INSERT INTO tenure.entry VALUES (7, 'audit:3180226847451286752', '{"at":1799072778.076508,"actor":"ada","action":"cancel"}');
-INSERT INTO tenure.entry VALUES (8, 'flow:sent:1:', '{"name":"","kind":"signal","part":"sent","order":1,"at":1799072778.080636,"index":1,"value":"taken","signal":"note"}');
-INSERT INTO tenure.entry VALUES (8, 'flow:sent:2:', '{"name":"","kind":"signal","part":"sent","order":2,"at":1799072778.081412,"index":2,"value":"kept","signal":"note"}');
-INSERT INTO tenure.entry VALUES (1, 'attempt:1', '{"verdict":"failed","worker":"writer#25adfcab24e6","started_at":1799072778.101298,"finished_at":1799072778.1196,"error":"ConnectionError: the bank is closed","traceback":"Traceback (most recent call last):\n  File \"tests/formats/sample.py\", line 49, in bill\n    raise ConnectionError(\"the bank is closed\")\nConnectionError: the bank is closed\n"}');
-INSERT INTO tenure.entry VALUES (1, 'log:1', '[[1799072778.1125407,"WARNING","sample","Billing 10.50 €"]]');
-INSERT INTO tenure.entry VALUES (1, 'log:2', '[[1799072778.1292486,"WARNING","sample","Billing 10.50 €"]]');
-INSERT INTO tenure.entry VALUES (2, 'attempt:1', '{"verdict":"permanent","worker":"writer#25adfcab24e6","started_at":1799072778.132542,"finished_at":1799072778.133698,"error":"Permanent: no such account","traceback":"Traceback (most recent call last):\n  File \"tests/formats/sample.py\", line 55, in refuse\n    raise Permanent(\"no such account\")\ntenure.Permanent: no such account\n"}');
-INSERT INTO tenure.entry VALUES (4, 'flow:begun:0:parts', '{"name":"parts","kind":"children","part":"begun","order":1,"at":1799072778.1385887,"token":1,"jobs":[9,10]}');
-INSERT INTO tenure.entry VALUES (4, 'attempt:1', '{"verdict":"suspended","worker":"writer#25adfcab24e6","started_at":1799072778.138476,"finished_at":1799072778.141086}');
-INSERT INTO tenure.entry VALUES (8, 'flow:done:0:read', '{"name":"read","kind":"step","part":"done","order":1,"at":1799072778.1424634,"token":3,"began_at":1799072778.142446,"value":"READ"}');
-INSERT INTO tenure.entry VALUES (8, 'flow:begun:0:sheets', '{"name":"sheets","kind":"children","part":"begun","order":2,"at":1799072778.1431706,"token":3,"jobs":[11,12]}');
-INSERT INTO tenure.entry VALUES (8, 'attempt:1', '{"verdict":"suspended","worker":"writer#25adfcab24e6","started_at":1799072778.142134,"finished_at":1799072778.144748}');
-INSERT INTO tenure.entry VALUES (4, 'flow:child:0:parts', '{"name":"parts","kind":"children","part":"child","order":1,"at":1799072778.145921,"value":"done","jobs":[9],"task":"echo","state":"succeeded","reason":"completed"}');
-INSERT INTO tenure.entry VALUES (8, 'flow:child:0:sheets', '{"name":"sheets","kind":"children","part":"child","order":2,"at":1799072778.147254,"value":"a","jobs":[11],"task":"echo","state":"succeeded","reason":"completed"}');
-INSERT INTO tenure.entry VALUES (8, 'flow:child:1:sheets', '{"name":"sheets","kind":"children","part":"child","order":2,"at":1799072778.148222,"index":1,"value":"b","jobs":[12],"task":"echo","state":"succeeded","reason":"completed"}');
-INSERT INTO tenure.entry VALUES (8, 'flow:done:0:first note', '{"name":"first note","kind":"signal","part":"done","order":3,"at":1799072778.149465,"token":9,"value":"taken","signal":"note","took":"flow:sent:1:"}');
-INSERT INTO tenure.entry VALUES (8, 'flow:begun:0:approve', '{"name":"approve","kind":"signal","part":"begun","order":4,"at":1799072778.1496494,"token":9,"signal":"approval"}');
-INSERT INTO tenure.entry VALUES (8, 'attempt:2', '{"verdict":"suspended","worker":"writer#25adfcab24e6","started_at":1799072778.149188,"finished_at":1799072778.150276}');
-INSERT INTO tenure.history VALUES (7, 'default', 'echo', 'cancelled', 0, 1799072778.074156, 1799072778.074156, NULL, NULL, 1799072778.076508, 0, NULL, NULL, 1, true, false, NULL, NULL, NULL, NULL, '
+INSERT INTO tenure.entry VALUES (7, 'audit:1025154643667027847', '{"at":1799073354.853291,"actor":"ada","action":"enqueue"}');
+INSERT INTO tenure.entry VALUES (7, 'audit:142951556144419658', '{"at":1799073354.854823,"actor":"ada","action":"cancel"}');
+INSERT INTO tenure.entry VALUES (8, 'flow:sent:1:', '{"name":"","kind":"signal","part":"sent","order":1,"at":1799073354.857315,"index":1,"value":"taken","signal":"note"}');
+INSERT INTO tenure.entry VALUES (8, 'flow:sent:2:', '{"name":"","kind":"signal","part":"sent","order":2,"at":1799073354.857988,"index":2,"value":"kept","signal":"note"}');
+INSERT INTO tenure.entry VALUES (1, 'attempt:1', '{"verdict":"failed","worker":"writer#14e0f971f248","started_at":1799073354.873666,"finished_at":1799073354.895799,"error":"ConnectionError: the bank is closed","traceback":"Traceback (most recent call last):\n  File \"tests/formats/sample.py\", line 49, in bill\n    raise ConnectionError(\"the bank is closed\")\nConnectionError: the bank is closed\n"}');
+INSERT INTO tenure.entry VALUES (1, 'log:1', '[[1799073354.877383,"WARNING","sample","Billing 10.50 €"]]');
+INSERT INTO tenure.entry VALUES (1, 'log:2', '[[1799073354.9060051,"WARNING","sample","Billing 10.50 €"]]');
+INSERT INTO tenure.entry VALUES (2, 'attempt:1', '{"verdict":"permanent","worker":"writer#14e0f971f248","started_at":1799073354.911031,"finished_at":1799073354.913241,"error":"Permanent: no such account","traceback":"Traceback (most recent call last):\n  File \"tests/formats/sample.py\", line 55, in refuse\n    raise Permanent(\"no such account\")\ntenure.Permanent: no such account\n"}');
+INSERT INTO tenure.entry VALUES (4, 'flow:begun:0:parts', '{"name":"parts","kind":"children","part":"begun","order":1,"at":1799073354.9167397,"token":1,"jobs":[9,10]}');
+INSERT INTO tenure.entry VALUES (4, 'attempt:1', '{"verdict":"suspended","worker":"writer#14e0f971f248","started_at":1799073354.916598,"finished_at":1799073354.919331}');
+INSERT INTO tenure.entry VALUES (8, 'flow:done:0:read', '{"name":"read","kind":"step","part":"done","order":1,"at":1799073354.9210975,"token":3,"began_at":1799073354.9210758,"value":"READ"}');
+INSERT INTO tenure.entry VALUES (8, 'flow:begun:0:sheets', '{"name":"sheets","kind":"children","part":"begun","order":2,"at":1799073354.9219904,"token":3,"jobs":[11,12]}');
+INSERT INTO tenure.entry VALUES (8, 'attempt:1', '{"verdict":"suspended","worker":"writer#14e0f971f248","started_at":1799073354.920691,"finished_at":1799073354.924216}');
+INSERT INTO tenure.entry VALUES (4, 'flow:child:0:parts', '{"name":"parts","kind":"children","part":"child","order":1,"at":1799073354.925916,"value":"done","jobs":[9],"task":"echo","state":"succeeded","reason":"completed"}');
+INSERT INTO tenure.entry VALUES (8, 'flow:child:0:sheets', '{"name":"sheets","kind":"children","part":"child","order":2,"at":1799073354.927714,"value":"a","jobs":[11],"task":"echo","state":"succeeded","reason":"completed"}');
+INSERT INTO tenure.entry VALUES (8, 'flow:child:1:sheets', '{"name":"sheets","kind":"children","part":"child","order":2,"at":1799073354.928921,"index":1,"value":"b","jobs":[12],"task":"echo","state":"succeeded","reason":"completed"}');
+INSERT INTO tenure.entry VALUES (8, 'flow:done:0:first note', '{"name":"first note","kind":"signal","part":"done","order":3,"at":1799073354.930453,"token":9,"value":"taken","signal":"note","took":"flow:sent:1:"}');
+INSERT INTO tenure.entry VALUES (8, 'flow:begun:0:approve', '{"name":"approve","kind":"signal","part":"begun","order":4,"at":1799073354.9306886,"token":9,"signal":"approval"}');
+INSERT INTO tenure.entry VALUES (8, 'attempt:2', '{"verdict":"suspended","worker":"writer#14e0f971f248","started_at":1799073354.930008,"finished_at":1799073354.931665}');
+INSERT INTO tenure.history VALUES (7, 'default', 'echo', 'cancelled', 0, 1799073354.853063, 1799073354.853063, NULL, NULL, 1799073354.854823, 0, NULL, NULL, 1, true, false, NULL, NULL, NULL, NULL, '
 cancelled
 ', 'cancelled', '', '', '{"word":"never"}', NULL);
-INSERT INTO tenure.history VALUES (1, 'default', 'bill', 'succeeded', 5, 1799072778.06378, 1799072778.1196, NULL, 1799072778.127125, 1799072778.129684, 2, NULL, 'writer#25adfcab24e6', 4, true, false, NULL, NULL, NULL, NULL, '
+INSERT INTO tenure.history VALUES (1, 'default', 'bill', 'succeeded', 5, 1799073354.849819, 1799073354.895799, NULL, 1799073354.902254, 1799073354.90746, 2, NULL, 'writer#14e0f971f248', 4, true, false, NULL, NULL, NULL, NULL, '
 retried
 ', 'completed', '{"meta":{"tenant":"north"}}', '{"failures":1,"error":"ConnectionError: the bank is closed","progress":{"done":1,"total":2,"message":"half"}}', '{"invoice":{"total":"10.50","due":"2030-01-31"}}', '{"total":"10.50","due":"2030-01-31"}');
-INSERT INTO tenure.history VALUES (2, 'default', 'refuse', 'failed', 0, 1799072778.065826, 1799072778.065826, NULL, 1799072778.132542, 1799072778.133698, 1, NULL, 'writer#25adfcab24e6', 2, true, false, NULL, NULL, NULL, NULL, '
+INSERT INTO tenure.history VALUES (2, 'default', 'refuse', 'failed', 0, 1799073354.850228, 1799073354.850228, NULL, 1799073354.911031, 1799073354.913241, 1, NULL, 'writer#14e0f971f248', 2, true, false, NULL, NULL, NULL, NULL, '
 failed
 ', 'permanent', '', '{"failures":1,"error":"Permanent: no such account"}', '{}', NULL);
-INSERT INTO tenure.history VALUES (3, 'default', 'pay', 'succeeded', 0, 1799072778.067073, 1799072778.067073, NULL, 1799072778.135152, 1799072778.138038, 1, NULL, 'writer#25adfcab24e6', 3, true, false, NULL, NULL, NULL, NULL, '
+INSERT INTO tenure.history VALUES (3, 'default', 'pay', 'succeeded', 0, 1799073354.850454, 1799073354.850454, NULL, 1799073354.9141, 1799073354.916154, 1, NULL, 'writer#14e0f971f248', 3, true, false, NULL, NULL, NULL, NULL, '
 paid
 ', 'completed', '', '', '{}', '"CHARGE"');
-INSERT INTO tenure.history VALUES (9, 'default', 'echo', 'succeeded', 0, 1799072778.13911, 1799072778.13911, NULL, 1799072778.14539, 1799072778.145794, 1, NULL, 'writer#25adfcab24e6', 2, false, false, NULL, NULL, NULL, 4, '', 'completed', '', '', '{"word":"done"}', '"done"');
-INSERT INTO tenure.history VALUES (11, 'default', 'echo', 'succeeded', 0, 1799072778.143711, 1799072778.143711, NULL, 1799072778.146742, 1799072778.147126, 1, NULL, 'writer#25adfcab24e6', 2, false, false, NULL, NULL, NULL, 8, '', 'completed', '', '', '{"word":"a"}', '"a"');
-INSERT INTO tenure.history VALUES (12, 'default', 'echo', 'succeeded', 0, 1799072778.143711, 1799072778.143711, NULL, 1799072778.147743, 1799072778.148101, 1, NULL, 'writer#25adfcab24e6', 2, false, false, NULL, NULL, NULL, 8, '', 'completed', '', '', '{"word":"b"}', '"b"');
-INSERT INTO tenure.job VALUES (5, 'held', 'echo', 'queued', 0, 1799072778.068253, 1799072778.068253, NULL, NULL, NULL, 0, NULL, NULL, 0, false, false, NULL, 'word:once', NULL, NULL, '
+INSERT INTO tenure.history VALUES (9, 'default', 'echo', 'succeeded', 0, 1799073354.917401, 1799073354.917401, NULL, 1799073354.925048, 1799073354.925747, 1, NULL, 'writer#14e0f971f248', 2, false, false, NULL, NULL, NULL, 4, '', 'completed', '', '', '{"word":"done"}', '"done"');
+INSERT INTO tenure.history VALUES (11, 'default', 'echo', 'succeeded', 0, 1799073354.923113, 1799073354.923113, NULL, 1799073354.927012, 1799073354.927577, 1, NULL, 'writer#14e0f971f248', 2, false, false, NULL, NULL, NULL, 8, '', 'completed', '', '', '{"word":"a"}', '"a"');
+INSERT INTO tenure.history VALUES (12, 'default', 'echo', 'succeeded', 0, 1799073354.923113, 1799073354.923113, NULL, 1799073354.928319, 1799073354.928787, 1, NULL, 'writer#14e0f971f248', 2, false, false, NULL, NULL, NULL, 8, '', 'completed', '', '', '{"word":"b"}', '"b"');
+INSERT INTO tenure.job VALUES (5, 'held', 'echo', 'queued', 0, 1799073354.851312, 1799073354.851312, NULL, NULL, NULL, 0, NULL, NULL, 0, false, false, NULL, 'word:once', NULL, NULL, '
 unique
 ', NULL, '{"hooks":{"succeeded":{"template":{"queue":"default","task":"alert","delay":0.0},"parameter":"outcome"}}}', '', '{"word":"once"}', NULL);
-INSERT INTO tenure.job VALUES (6, 'default', 'echo', 'scheduled', 0, 1799072778.073685, 4102444800, 4102444800, NULL, NULL, 0, NULL, NULL, 0, true, false, NULL, NULL, NULL, NULL, '
+INSERT INTO tenure.job VALUES (6, 'default', 'echo', 'scheduled', 0, 1799073354.852327, 4102444800, 4102444800, NULL, NULL, 0, NULL, NULL, 0, true, false, NULL, NULL, NULL, NULL, '
 scheduled
 ', NULL, '', '', '{"word":"later"}', NULL);
-INSERT INTO tenure.job VALUES (8, 'default', 'review', 'waiting', 0, 1799072778.07888, 1799072778.148222, NULL, 1799072778.149188, NULL, 2, NULL, 'writer#25adfcab24e6', 11, false, true, 'file:1', NULL, NULL, NULL, '
+INSERT INTO tenure.job VALUES (8, 'default', 'review', 'waiting', 0, 1799073354.856663, 1799073354.928921, NULL, 1799073354.930008, NULL, 2, NULL, 'writer#14e0f971f248', 11, false, true, 'file:1', NULL, NULL, NULL, '
 suspended
 ', NULL, '{"limit":1,"keeps_key":true,"workflow":true}', '{"holds_key":true,"waits":[{"step":"approve","kind":"signal","signal":"approval"}],"wakes":3}', '{"file":1}', NULL);
-INSERT INTO tenure.job VALUES (10, 'held', 'echo', 'queued', 0, 1799072778.13911, 1799072778.13911, NULL, NULL, NULL, 0, NULL, NULL, 0, false, false, NULL, NULL, NULL, 4, '', NULL, '', '{"waiters":[[4,"parts",1,1]]}', '{"word":"held"}', NULL);
-INSERT INTO tenure.job VALUES (13, 'default', 'echo', 'blocked', 0, 1799072778.167865, 1799072778.167865, NULL, NULL, NULL, 0, NULL, 'writer#a1fc13a125be', 2, false, true, 'file:1', NULL, '8ea81b435d8c9d13e15305294ccfb409', NULL, '
+INSERT INTO tenure.job VALUES (10, 'held', 'echo', 'queued', 0, 1799073354.917401, 1799073354.917401, NULL, NULL, NULL, 0, NULL, NULL, 0, false, false, NULL, NULL, NULL, 4, '', NULL, '', '{"waiters":[[4,"parts",1,1]]}', '{"word":"held"}', NULL);
+INSERT INTO tenure.job VALUES (13, 'default', 'echo', 'blocked', 0, 1799073354.949025, 1799073354.949025, NULL, NULL, NULL, 0, NULL, 'writer#4b5fa7a0e187', 2, false, true, 'file:1', NULL, '8ea81b435d8c9d13e15305294ccfb409', NULL, '
 blocked
 ', NULL, '{"limit":1}', '', '{"word":"behind"}', NULL);
-INSERT INTO tenure.job VALUES (4, 'default', 'fan_out', 'waiting', 0, 1799072778.067472, 1799072778.067472, NULL, 1799072778.138476, NULL, 1, NULL, 'writer#25adfcab24e6', 4, false, false, NULL, NULL, NULL, NULL, '
+INSERT INTO tenure.job VALUES (4, 'default', 'fan_out', 'waiting', 0, 1799073354.850722, 1799073354.850722, NULL, 1799073354.916598, NULL, 1, NULL, 'writer#14e0f971f248', 4, false, false, NULL, NULL, NULL, NULL, '
 parent
 ', NULL, '{"workflow":true}', '{"waits":[{"step":"parts","kind":"children"}],"pending":{"parts":[1,1,1]}}', '{}', NULL);
-INSERT INTO tenure.job VALUES (14, 'default', 'echo', 'running', 0, 1799072778.238797, 1799072778.238797, 1799072778.242631, 1799072778.241631, NULL, 1, 1, 'writer#dead', 1, true, false, NULL, NULL, NULL, NULL, '
+INSERT INTO tenure.job VALUES (14, 'default', 'echo', 'running', 0, 1799073355.028006, 1799073355.028006, 1799073355.0303378, 1799073355.029338, NULL, 1, 1, 'writer#dead', 1, true, false, NULL, NULL, NULL, NULL, '
 running
 ', NULL, '', '', '{"word":"lost"}', NULL);
 INSERT INTO tenure.migration VALUES (1, 1);
-INSERT INTO tenure.record VALUES ('pause', 'held', '1799072778.059945', 2358077842792604910, NULL);
-INSERT INTO tenure.record VALUES ('effect', 'charge:7', '{"lease":[3,1],"call":"80ce0f502aac4adda17b3994cd75b028","value":"\"CHARGE\""}', 2070879416856374354, 4952672778.137435);
-INSERT INTO tenure.record VALUES ('activity', '300:99948', '{"5996909":[10,5,2,0.32840466499328613]}', 2559502190942028259, 1799763978.160764);
-INSERT INTO tenure.record VALUES ('activity', '5:5996909', '{"359814555":[10,5,2,0.32840466499328613]}', 2559502190942028259, 1799076378.160764);
-INSERT INTO tenure.record VALUES ('activity', 'totals', '{"default":[10,5,2,0.32840466499328613]}', 2559502190942028259, NULL);
-INSERT INTO tenure.record VALUES ('key', 'file:1', '{"limits":{"8":1},"lines":[["default","echo",1,0.0]]}', 2958140103916477761, NULL);
-INSERT INTO tenure.record VALUES ('tick', '', '{"report":{"started_at":"2027-01-04T14:26:18.168878Z","duration":0.06775638599992817,"stopped_by":"idle","node":"writer","queues":null,"fired":0,"recovered":0,"purged":0,"ran":0,"succeeded":0,"failed":0},"tasks":["alert","bill","echo","fan_out","pay","refuse","review"]}', 1848758573512516577, 1799677578.168878);
-INSERT INTO tenure.record VALUES ('cursor', 'pulse', '{"timing":{"every":1.0},"anchor":1799072778.247,"last":1799072778.246535}', 609629788760508752, NULL);
-INSERT INTO tenure.record VALUES ('schedule', 'pulse', '{"call":[{"queue":"default","task":"echo","delay":0.0},"{\"word\":\"pulse\"}"],"timing":{"every":1.0},"put_at":1799072778.246535}', 609629788760508752, 1799072779.247);
-INSERT INTO tenure.record VALUES ('cursor', 'nightly', '{"timing":{"cron":"0 5 * * *","tz":"Europe/Berlin"},"anchor":1799072778.248,"last":1799072778.248355,"paused":true}', 1654790686380108029, NULL);
-INSERT INTO tenure.record VALUES ('schedule', 'nightly', '{"call":[{"queue":"default","task":"echo","delay":0.0},"{\"word\":\"night\"}"],"timing":{"cron":"0 5 * * *","tz":"Europe/Berlin"},"put_at":1799072778.248355}', 1654790686380108029, NULL);
+INSERT INTO tenure.record VALUES ('pause', 'held', '1799073354.846528', 3218726057738598148, NULL);
+INSERT INTO tenure.record VALUES ('effect', 'charge:7', '{"lease":[3,1],"call":"95df54d8cfda4ca2be3310a1b9e4a16a","value":"\"CHARGE\""}', 1387112523500020745, 4952673354.915512);
+INSERT INTO tenure.record VALUES ('activity', '300:99948', '{"5996911":[10,5,2,0.3024938106536865]}', 2433152197262732475, 1799764554.942452);
+INSERT INTO tenure.record VALUES ('activity', '5:5996911', '{"359814670":[10,5,2,0.3024938106536865]}', 2433152197262732475, 1799076954.942452);
+INSERT INTO tenure.record VALUES ('activity', 'totals', '{"default":[10,5,2,0.3024938106536865]}', 2433152197262732475, NULL);
+INSERT INTO tenure.record VALUES ('key', 'file:1', '{"limits":{"8":1},"lines":[["default","echo",1,0.0]]}', 2388698818242760316, NULL);
+INSERT INTO tenure.record VALUES ('tick', '', '{"report":{"started_at":"2027-01-04T14:35:54.949813Z","duration":0.0778949810000995,"stopped_by":"idle","node":"writer","queues":null,"fired":0,"recovered":0,"purged":0,"ran":0,"succeeded":0,"failed":0},"tasks":["alert","bill","echo","fan_out","pay","refuse","review"]}', 1981144141456956491, 1799678154.949813);
+INSERT INTO tenure.record VALUES ('cursor', 'pulse', '{"timing":{"every":1.0},"anchor":1799073355.031,"last":1799073355.030989}', 3847940503445115947, NULL);
+INSERT INTO tenure.record VALUES ('schedule', 'pulse', '{"call":[{"queue":"default","task":"echo","delay":0.0},"{\"word\":\"pulse\"}"],"timing":{"every":1.0},"put_at":1799073355.030989}', 3847940503445115947, 1799073356.031);
+INSERT INTO tenure.record VALUES ('cursor', 'nightly', '{"timing":{"cron":"0 5 * * *","tz":"Europe/Berlin"},"anchor":1799073355.032,"last":1799073355.031727,"paused":true}', 1779934854843315797, NULL);
+INSERT INTO tenure.record VALUES ('schedule', 'nightly', '{"call":[{"queue":"default","task":"echo","delay":0.0},"{\"word\":\"night\"}"],"timing":{"cron":"0 5 * * *","tz":"Europe/Berlin"},"put_at":1799073355.031727}', 1779934854843315797, NULL);
 SELECT pg_catalog.setval('tenure.job_id', 14, true);
 ALTER TABLE ONLY tenure.entry
     ADD CONSTRAINT entry_pkey PRIMARY KEY (job, name);

@@ -1,4 +1,4 @@
--- Each request is one call of a function, so it takes one round trip and holds no lock beyond it.
+-- A request is one call of a function, so it takes one round trip and holds no lock beyond it.
 -- Functions keep their plans on the server, which prepared statements cannot do behind a pooler.
 -- The last file of this migration pins those plans. No statement joins a table to its input, because a
 -- table that was empty when it was last analysed would be scanned whole, once for each batch.

@@ -18,6 +18,9 @@ from tenure.store import migrations
 from tenure.store.pool import Pool
 from tenure.store.postgres.session import Session
 from tenure.store.urls import redact, scrub
+from tenure.store.waits import Waits, blocking
+
+Values = Sequence[bytes | None]
 
 _FOLDER = Path(__file__).parent
 _MIGRATION_LOCK = int.from_bytes(b"tenure")
@@ -92,17 +95,27 @@ class Database:
             self.migrate(allowed=self._may_migrate)
 
     def value(
-        self, statement: str, values: Sequence[bytes | None] = (), *, writes: bool = False, timeout: float = 0
+        self, statement: str, values: Values = (), *, writes: bool = False, timeout: float = 0
     ) -> bytes | None:
         """Run one statement that gives one value, as its own transaction.
 
         One with a `timeout` of its own is urgent: that also bounds connecting, and it waits for no other.
         """
         self.ready()
-        connection = self._take(timeout)
+        return blocking(self.request(self._take(timeout), statement, values, writes=writes, timeout=timeout))
+
+    def spare(self) -> Session | None:
+        """A connection for a `request`, if one can be had with no wait at all."""
+        connection = self._pool.take_spare() if self._checked else None
+        return connection if connection and self._is_sound(connection) else None
+
+    def request(
+        self, connection: Session, statement: str, values: Values, *, writes: bool, timeout: float = 0
+    ) -> Waits[bytes | None]:
+        """Gives the connection back."""
         kept = None
         try:
-            result = connection.request(statement.encode(), values, timeout or self._timeout)
+            result = yield from connection.request(statement.encode(), values, timeout or self._timeout)
             if result.status == pq.ExecStatus.TUPLES_OK:
                 kept = connection
                 return result.get_value(0, 0)
@@ -130,11 +143,15 @@ class Database:
     def _take(self, timeout: float = 0) -> Session:
         while True:
             connection = self._pool.take(partial(self._connect, timeout) if timeout else None)
-            # An idle connection has something to read only if the server has ended it.
-            if not connection.wait(0):
+            if self._is_sound(connection):
                 return connection
+
+    def _is_sound(self, connection: Session) -> bool:
+        """An idle connection has something to read only if the server has ended it. It is then let go."""
+        if ended := connection.wait(0):
             connection.close()
             self._pool.give(None)
+        return not ended
 
     def _connect(self, timeout: float = 0) -> Session:
         timeout, settings = timeout or self._timeout, self._settings

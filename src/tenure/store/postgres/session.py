@@ -4,7 +4,6 @@ Requests go straight to libpq: that is quicker, and psycopg cannot give up on a 
 """
 
 import re
-import select
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -14,6 +13,7 @@ from psycopg import pq
 from psycopg.errors import Diagnostic, error_from_result
 
 from tenure.errors import ConfigurationError
+from tenure.store.waits import Waits, blocking, ready
 
 _OLDEST_SERVER = 140000
 _PARAMETER = re.compile(rb"\$(\d+)")
@@ -38,6 +38,7 @@ class Session:
         self._pgconn = self._connection.pgconn
         self._timeout = timeout
         self._corrections = b""
+        self._prepared: dict[bytes, bytes] = {}
         self._notices: list[str | None] = []
         notices = self._notices  # a handler that held `self` would keep the socket open until a collection
 
@@ -56,7 +57,9 @@ class Session:
         self.pooled = int(found.get_value(0, 1) or 0) != self._pgconn.backend_pid
         """A pooler greets its clients with a process id of its own making."""
 
-    def request(self, statement: bytes, values: Sequence[bytes | None], timeout: float) -> pq.abc.PGresult:
+    def request(
+        self, statement: bytes, values: Sequence[bytes | None], timeout: float
+    ) -> Waits[pq.abc.PGresult]:
         """Run one statement as its own transaction. A refusal is returned, not raised."""
         if self._corrections:
             # Behind a pooler only a transaction's own settings hold, and statements that share one
@@ -65,14 +68,22 @@ class Session:
             literals = [b"null" if value is None else quote(value) for value in values]
             filled = _PARAMETER.sub(lambda mark: literals[int(mark[1]) - 1], statement)
             self._pgconn.send_query(self._corrections + filled)
-        else:
+        elif self.pooled:
             self._pgconn.send_query_params(statement, values)
-        return self._answer(timeout)
+        else:
+            if statement not in self._prepared:
+                name = b"tenure_%d" % len(self._prepared)
+                self._pgconn.send_prepare(name, statement)
+                if (result := (yield from self._answer(timeout))).status != pq.ExecStatus.COMMAND_OK:
+                    return result
+                self._prepared[statement] = name
+            self._pgconn.send_query_prepared(self._prepared[statement], values)
+        return (yield from self._answer(timeout))
 
     def script(self, statements: str, timeout: float = 0) -> pq.abc.PGresult:
         """Run statements, and return the result of the last."""
         self._pgconn.send_query(statements.encode())
-        result = self._answer(timeout or self._timeout)
+        result = blocking(self._answer(timeout or self._timeout))
         if result.status == pq.ExecStatus.FATAL_ERROR:
             raise error_from_result(result)
         return result
@@ -83,29 +94,24 @@ class Session:
             self._pgconn.consume_input()
         return bool(list(iter(self._pgconn.notifies, None)))
 
-    def wait(self, timeout: float, *, to_write: bool = False) -> bool:
-        socket = self._pgconn.socket
-        if not hasattr(select, "poll"):
-            return any(select.select([socket], [socket] if to_write else [], [], timeout))
-        poll = select.poll()  # select() fails on a descriptor above 1023
-        poll.register(socket, select.POLLIN | (select.POLLOUT if to_write else 0))
-        return bool(poll.poll(timeout * 1000))
+    def wait(self, timeout: float) -> bool:
+        return ready(self._pgconn.socket, timeout)
 
-    def _answer(self, timeout: float) -> pq.abc.PGresult:
+    def _answer(self, timeout: float) -> Waits[pq.abc.PGresult]:
         pgconn, deadline = self._pgconn, time.monotonic() + timeout
 
-        def wait(*, to_write: bool = False) -> None:
-            if not self.wait(max(deadline - time.monotonic(), 0), to_write=to_write):
+        def wait(*, to_write: bool = False) -> Waits[None]:
+            if not (yield pgconn.socket, max(deadline - time.monotonic(), 0), to_write):
                 raise TimeoutError(f"no answer in {timeout:g} s")
             pgconn.consume_input()
 
         self._notices.clear()
         while pgconn.flush():
-            wait(to_write=True)
+            yield from wait(to_write=True)
         results: list[pq.abc.PGresult] = []
         while True:
             while pgconn.is_busy():
-                wait()
+                yield from wait()
             if (result := pgconn.get_result()) is None:
                 break
             results.append(result)

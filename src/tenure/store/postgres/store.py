@@ -11,7 +11,7 @@ import msgspec
 from tenure.errors import Conflict
 from tenure.model.job import FINAL, Job, State
 from tenure.store import migrations, sql
-from tenure.store.postgres import horizon
+from tenure.store.postgres import horizon, inserts
 from tenure.store.postgres.bookmark import Bookmark
 from tenure.store.postgres.callers import Callers
 from tenure.store.postgres.database import Database, script
@@ -32,6 +32,7 @@ from tenure.store.protocol import (
     RecordKey,
 )
 from tenure.store.urls import redact
+from tenure.store.waits import Waits
 
 T = TypeVar("T")
 
@@ -50,7 +51,6 @@ _CASTS: dict[type, str] = {int: "::bigint", float: "::float8"}
 
 _json = msgspec.json.encode
 _read_exchange = msgspec.json.Decoder(tuple[list[int], list[Claimed], list[str] | None]).decode
-_read_inserted = msgspec.json.Decoder(Inserted).decode
 
 
 class PostgresStore:
@@ -80,11 +80,15 @@ class PostgresStore:
         return self.load((), ()).now
 
     def insert(self, batches: Sequence[Batch], connection: object = None) -> Inserted:
-        unique = any(batch.template.unique_key for batch in batches)
-        rows = _json([{**msgspec.structs.asdict(batch.template), "args": batch.args} for batch in batches])
-        # The caller's commit comes at a time of their choosing, so it always notifies.
-        wake = connection is not None or self._may_notify()
-        return _read_inserted(self._write("enqueue_unique" if unique else "enqueue", rows, wake, connection))
+        if connection is not None:  # nobody knows when it will commit, so it always notifies
+            return inserts.read(self._callers.call(connection, *inserts.call(batches), True))
+        return inserts.read(self._db.value(*inserts.statement(batches, self._may_notify()), writes=True))
+
+    def insert_without_blocking(self, batches: Sequence[Batch]) -> Waits[Inserted | None]:
+        if not (session := self._db.spare()):
+            return None
+        statement, values = inserts.statement(batches, self._may_notify())
+        return inserts.read((yield from self._db.request(session, statement, values, writes=True)))
 
     def exchange(self, done: Sequence[Done], claim: Claim | None) -> Exchanged:
         extras = [job for job in done if job.entry or not job.keep]

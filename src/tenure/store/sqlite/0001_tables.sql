@@ -7,7 +7,7 @@ create table tenure_migration (
 );
 
 create table tenure_job (
-    id integer primary key autoincrement,
+    id integer primary key,
     queue text not null,
     task text not null,
     state text not null,
@@ -47,6 +47,12 @@ create index tenure_job_parent on tenure_job (parent) where parent is not null;
 create unique index tenure_job_unique on tenure_job (unique_key)
     where unique_key is not null and finished_at is null;
 
+-- New ids are above this and above every job's. AUTOINCREMENT would write one more page with each enqueue.
+create table tenure_used_id (highest integer not null);
+
+create trigger tenure_job_deleted after delete on tenure_job
+begin update tenure_used_id set highest = old.id where highest < old.id; end;
+
 create table tenure_entry (
     job integer not null,
     name text not null,
@@ -65,5 +71,5 @@ create table tenure_record (
 
 create index tenure_record_due on tenure_record (kind, due_at) where due_at is not null;
 
-insert into sqlite_sequence (name, seq) values ('tenure_job', 0);
+insert into tenure_used_id values (0);
 insert into tenure_migration values (1, 1);

@@ -14,6 +14,7 @@ from tenure.model.text import one_line, shown
 from tenure.store import callers, migrations
 from tenure.store.pool import Pool
 
+A = TypeVar("A")
 T = TypeVar("T")
 Work = Callable[[sqlite3.Cursor], T]
 
@@ -59,6 +60,10 @@ class Database:
         if connection is not None:
             return callers.with_sqlite(connection, lambda own: self._join(work, own))
         return self.read(lambda db: transaction(db, work))
+
+    def write_at_once(self, work: Work[T]) -> T:
+        """For work of one statement, which SQLite commits before Python runs again."""
+        return self.read(lambda db: _committing(work, db))
 
     def migrate(self, *, allowed: bool) -> list[int]:
         applied = []
@@ -144,16 +149,16 @@ def transaction(db: sqlite3.Cursor, work: Work[T], begin: str = "begin immediate
     try:
         db.execute(begin)
         result = work(db)
-        _commit(db)
+        _committing(db.execute, "commit")
     finally:
         if db.connection.in_transaction:
             db.execute("rollback")
     return result
 
 
-def _commit(db: sqlite3.Cursor) -> None:
+def _committing(write: Callable[[A], T], argument: A) -> T:
     try:
-        db.execute("commit")
+        return write(argument)
     except sqlite3.OperationalError as error:
         if getattr(error, "sqlite_errorname", "") not in _AFTER_THE_WRITE:
             raise

@@ -44,6 +44,7 @@ class SqliteStore:
     """All processes that share an SQLite file are on one host, so the host's clock is the database's."""
 
     concurrent_writes = False
+    appends_in_one_statement = True
 
     def __init__(self, url: str, *, migrate: bool = True, timeout: float = 60.0) -> None:
         self._db = Database(path_of(url), migrate=migrate, timeout=timeout)
@@ -65,16 +66,17 @@ class SqliteStore:
 
     def insert(self, batches: Sequence[Batch], connection: object = None) -> Inserted:
         def write(db: Cursor) -> Inserted:
-            # A rollback takes SQLite's own counter back with it, though the caller has seen the ids.
+            # A rollback would free ids that the caller has seen.
             if shown := _shown_ids.get(self._db.path):
-                db.execute(
-                    "update sqlite_sequence set seq = ?1 where name = 'tenure_job' and seq < ?1", (shown,)
-                )
+                db.execute("update tenure_used_id set highest = ?1 where highest < ?1", (shown,))
             inserted = writes.insert(db, self.now(), batches)
             if connection is not None:
                 _shown_ids[self._db.path] = max([shown or 0, *inserted.ids])
             return inserted
 
+        alone = len(batches) == 1 == len(batches[0].args) and not batches[0].template.unique_key
+        if alone and connection is None and self._db.path not in _shown_ids:
+            return self._db.write_at_once(lambda db: writes.insert(db, self.now(), batches))
         return self._db.write(write, connection)
 
     def exchange(self, done: Sequence[Done], claim: Claim | None) -> Exchanged:
@@ -93,7 +95,11 @@ class SqliteStore:
         return self._db.write(lambda db: writes.renew(db, self.now() + seconds, leases))
 
     def append(self, entries: Sequence[tuple[int, Entry]], connection: object = None) -> list[bool]:
-        return self._db.write(lambda db: [writes.append(db, *pair) for pair in entries], connection)
+        def write(db: Cursor) -> list[bool]:
+            return [writes.append(db, *pair) for pair in entries]
+
+        alone = len(entries) == 1 and connection is None
+        return self._db.write_at_once(write) if alone else self._db.write(write, connection)
 
     def load(self, jobs: Sequence[int], records: Sequence[RecordKey], *, payload: bool = False) -> Loaded:
         def read(db: Cursor) -> Loaded:
@@ -158,9 +164,7 @@ class SqliteStore:
         return [Entry(*row) for row in self._rows(statement, (listed(jobs), prefix, prefix + "\U0010ffff"))]
 
     def reserve_ids(self, count: int) -> list[int]:
-        statement = "update sqlite_sequence set seq = seq + ? where name = 'tenure_job' returning seq"
-        ((last,),) = self._db.write(lambda db: db.execute(statement, (count,)).fetchall())
-        return list(range(last - count + 1, last + 1))
+        return self._db.write(lambda db: writes.reserve_ids(db, count))
 
     def commit(self, changes: Changes) -> None:
         self._db.write(lambda db: writes.commit(db, changes))

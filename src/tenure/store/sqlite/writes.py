@@ -27,10 +27,11 @@ from tenure.store.protocol import (
 
 IN_LIST = "in (select value from json_each(?))"
 _READY = "from tenure_job indexed by tenure_job_ready where state = 'queued'"
-_INSERT = """
-    insert into tenure_job (state, run_at, expires_at, created_at, queue, task, priority,
+_LAST_ID = "max((select highest from tenure_used_id), coalesce((select max(id) from tenure_job), 0))"
+_INSERT = f"""
+    insert into tenure_job (id, state, run_at, expires_at, created_at, queue, task, priority,
                             plain, gated, key, unique_key, tags, spec_json, args)
-    values (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+    values ({_LAST_ID} + 1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
 """
 _SUCCEED = """
     update tenure_job
@@ -56,6 +57,10 @@ _INSERT_WHOLE = (
 )
 _PUT_ENTRY = "insert or replace into tenure_entry (job, name, value) values (?, ?, ?)"
 _ADD_ENTRY = "insert into tenure_entry (job, name, value) values (?, ?, ?)"
+_APPEND = """
+    insert into tenure_entry (job, name, value) select id, ?, ? from tenure_job where id = ? and token = ?
+    on conflict do update set value = value where value = excluded.value
+"""
 _RECORD = "into tenure_record (kind, name, value, version, due_at) values (?, ?, ?, ?, ?)"
 
 _mutable = attrgetter(*MUTABLE, "id", "version")
@@ -82,6 +87,11 @@ def insert(db: Cursor, now: float, batches: Sequence[Batch]) -> Inserted:
         for args in batch.args:
             inserted.ids.append(db.execute(_INSERT, (*shared, args)).lastrowid or 0)
     return inserted
+
+
+def reserve_ids(db: Cursor, count: int) -> list[int]:
+    ((last,),) = db.execute(f"update tenure_used_id set highest = {_LAST_ID} + ? returning highest", (count,))
+    return list(range(last - count + 1, last + 1))
 
 
 def succeed(db: Cursor, now: float, done: Sequence[Done]) -> list[int]:
@@ -138,10 +148,8 @@ def renew(db: Cursor, until: float, leases: Sequence[Lease]) -> list[int]:
 
 
 def append(db: Cursor, token: int, entry: Entry) -> bool:
-    if not db.execute("select 1 from tenure_job where id = ? and token = ?", (entry.job, token)).fetchall():
-        return False
-    same = f"{_ADD_ENTRY} on conflict do update set value = value where value = excluded.value"
-    return db.execute(same, _row(entry)).rowcount == 1
+    """One statement, so it needs no transaction around it."""
+    return db.execute(_APPEND, (entry.name, entry.value, entry.job, token)).rowcount == 1
 
 
 def put_record(db: Cursor, record: Record) -> None:
