@@ -117,7 +117,7 @@ def test_enqueue_with_no_answer_is_in_doubt_and_is_not_sent_again(url, firewall,
 
 @pytest.mark.backends("postgres")
 def test_async_enqueue_with_no_answer_leaves_the_loop_free_and_is_in_doubt(firewall, store_on):
-    task = App(store_on(firewall.url, timeout=1.5)).task(lambda text: None, name="echo")
+    task = App(store=store_on(firewall.url, timeout=1.5)).task(lambda text: None, name="echo")
     task.enqueue("first")
 
     async def main():
@@ -134,7 +134,7 @@ def test_async_enqueue_with_no_answer_leaves_the_loop_free_and_is_in_doubt(firew
 
 @pytest.mark.backends("postgres")
 def test_cancelled_async_enqueues_give_their_connections_back(url, store_on):
-    task = App(store_on(url, timeout=5)).task(lambda text: None, name="echo")
+    task = App(store=store_on(url, timeout=5)).task(lambda text: None, name="echo")
 
     async def main():
         for _ in range(2 * pool.SIZE):
