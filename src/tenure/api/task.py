@@ -30,7 +30,7 @@ T = TypeVar("T")
 _NO_META: Any = MappingProxyType({})
 
 
-class Call(msgspec.Struct, Generic[R_co], eq=False):
+class Call(msgspec.Struct, Generic[R_co], eq=False, gc=False):
     """A job that is not enqueued yet. `task.prepare(...)` makes one."""
 
     task: Task[..., Any]

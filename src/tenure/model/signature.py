@@ -59,7 +59,9 @@ class Signature:
             codec.require_storable()
 
     def encode_call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:
-        shape = (*map(type, args), *map(type, kwargs.values()), *kwargs)
+        shape = tuple(map(type, args))
+        if kwargs:
+            shape += (*map(type, kwargs.values()), *kwargs)
         if shape in self._proven:
             try:
                 data = encode_json(dict(zip(self._positional, args), **kwargs))  # noqa: B905
