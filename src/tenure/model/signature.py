@@ -59,7 +59,7 @@ class Signature:
             codec.require_storable()
 
     def encode_call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:
-        shape = tuple(map(type, args))
+        shape: tuple[object, ...] = tuple(map(type, args))
         if kwargs:
             shape += (*map(type, kwargs.values()), *kwargs)
         if shape in self._proven:

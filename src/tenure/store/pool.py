@@ -62,8 +62,8 @@ class Pool(Generic[C]):
             self._lent -= 1
             if connection is not None:
                 self._idle.append(connection)
-            if self._waiting:
-                self._changed.notify_all()
+            if self._waiting:  # waking a thousand threads for one connection would take most of the time
+                self._changed.notify(self._waiting if self._forking else 1)
 
     def close(self) -> None:
         with self._lock:
