@@ -1,6 +1,5 @@
 """The `Store` protocol on an SQLite file in WAL mode."""
 
-import os
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -27,9 +26,9 @@ from tenure.store.protocol import (
 )
 from tenure.store.sqlite import writes
 from tenure.store.sqlite.database import Database, path_of, script, snapshot, transaction
+from tenure.store.sqlite.watch import watch
 from tenure.store.sqlite.writes import IN_LIST, listed
 
-_WATCH_INTERVAL = 0.005
 _LARGE_LOG = 1_000_000_000
 _WHOLE, _LIGHT = ", ".join(sql.COLUMNS), ", ".join(sql.LIGHT_COLUMNS)
 _STATES = {state.value: state for state in State}
@@ -189,17 +188,7 @@ class SqliteStore:
         ]
 
     def listen(self, wake: Callable[[], None], stop: Event) -> None:
-        # Every commit touches the write-ahead log. Watching that takes no connection and no lock.
-        log, seen = f"{self._db.path}-wal", -1
-        while not stop.is_set():
-            try:
-                changed = os.stat(log).st_mtime_ns  # noqa: PTH116
-            except OSError:
-                changed = 0
-            if changed != seen:
-                seen = changed
-                wake()
-            time.sleep(_WATCH_INTERVAL)
+        watch(self._db.path, wake, stop)
 
     def _rows(self, statement: str, values: Sequence[object]) -> list[Any]:
         return self._db.read(lambda db: db.execute(statement, values).fetchall())

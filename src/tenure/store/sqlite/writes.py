@@ -125,13 +125,21 @@ def take(db: Cursor, now: float, claim: Claim) -> list[Claimed]:
     heads = f"""
         select -priority, run_at, id {_READY} and queue = ? and task = ?
             and (key is null or key not {IN_LIST})
-        order by priority desc, run_at, id limit ?
+        order by priority desc, run_at, id limit ? offset ?
     """
     ids: list[int] = []
     skipped = listed(claim.skip_keys)
+
+    def lane(queue: str, task: str, share: int, room: int) -> Iterator[tuple[int, float, int]]:
+        """A task is read for a little more than its share, and further only if all of that is taken."""
+        first = db.execute(heads, (queue, task, skipped, share, 0)).fetchall()
+        yield from first
+        if len(first) == share < room:
+            yield from db.execute(heads, (queue, task, skipped, room - share, share)).fetchall()
+
     for queue, tasks in lanes(db, claim):
         room = claim.limit - len(ids)
-        ready = [db.execute(heads, (queue, task, skipped, room)).fetchall() for task in tasks]
+        ready = [lane(queue, task, room // len(tasks) + 2, room) for task in tasks]
         ids += [row[2] for row in islice(heapq.merge(*ready), room)]
         if len(ids) == claim.limit:
             break
