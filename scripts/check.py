@@ -1,17 +1,19 @@
 """Install the development tools into `.venv`, then run every check and test. Arguments go to pytest."""
 
+import os
 import sys
 
 from environment import install, run
 
+# Tests often wait, so there is one more than the cores. Each has its own database servers.
+PROCESSES = min((os.cpu_count() or 1) + 1, 4)
 CHECKS = [
     ["ruff", "check"],
     ["ruff", "format", "--check"],
     ["mypy"],
     ["lint-imports"],
     ["python", "-P", "tests/rig/browser.py"],  # here, so that installing Chromium is not on a test's clock
-    # Each pytest process has its own database servers, so more than a few only cost memory.
-    ["pytest", "--numprocesses=auto", "--maxprocesses=4", "--dist=worksteal", *sys.argv[1:]],
+    ["pytest", f"--numprocesses={PROCESSES}", "--dist=worksteal", *sys.argv[1:]],
 ]
 
 install("dev")

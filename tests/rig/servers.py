@@ -232,6 +232,8 @@ class Mongodb(Daemon):
     def drop(self, name):
         if self.running:
             with self.client() as client:
+                # A killed worker's open transaction would hold the drop up for over a minute.
+                client.admin.command("killAllSessions", [])
                 client.drop_database(name)
 
 

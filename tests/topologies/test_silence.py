@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import os
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -12,7 +13,8 @@ import pytest
 from rig.firewall import Firewall
 from tenure import App, CommitInDoubt, StoreError
 from tenure.store import pool
-from tenure.store.conformance.arrange import add, add_many, at_once, every_job, ids, running
+from tenure.store.conformance.arrange import add, add_many, at_once, batch, every_job, ids, running
+from tenure.store.waits import blocking
 
 LASTING = """
     @app.task(concurrency_key="one")
@@ -148,6 +150,38 @@ def test_cancelled_async_enqueues_give_their_connections_back(url, store_on):
         assert [job.get().arguments["text"] for job in jobs] == texts
 
     asyncio.run(main())
+
+
+@pytest.mark.backends("postgres")
+def test_enqueue_goes_on_when_a_proxy_has_reset_its_session(url, store_on):
+    store = store_on(url)
+    first = add(store)
+    session = store._db.spare()
+    session.script("deallocate all")
+    store._db._pool.give(session)
+    assert [first, add(store), add(store)] == ids(every_job(store))
+
+
+@pytest.mark.backends("postgres")
+def test_child_that_is_forked_during_an_async_enqueue_leaves_it_alone(url, store_on):
+    store = store_on(url)
+    store.now()
+    waits = store.insert_without_blocking([batch()])
+    wait = next(waits)
+    if not (child := os.fork()):
+        waits.close()
+        os._exit(0)
+    os.waitpid(child, 0)
+
+    def rest():
+        waiting = wait
+        try:
+            while True:
+                waiting = waits.send((yield waiting))
+        except StopIteration as stop:
+            return stop.value
+
+    assert blocking(rest()).ids == ids(every_job(store))
 
 
 @pytest.mark.backends("sqlite")

@@ -24,7 +24,7 @@ T = TypeVar("T")
 R_co = TypeVar("R_co", covariant=True)
 
 
-class JobHandle(Struct, Generic[R_co], eq=False, gc=False):
+class JobHandle(Struct, Generic[R_co], eq=False):
     _app: App
     _declaration: Declaration | None
     id: int

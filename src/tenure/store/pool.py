@@ -9,7 +9,6 @@ from typing import Any, Generic, Protocol, TypeVar
 from tenure.errors import StoreError
 
 SIZE = 10
-_FORK_WAIT = 2.0
 
 
 class Closable(Protocol):
@@ -20,7 +19,9 @@ C = TypeVar("C", bound=Closable)
 
 
 class Pool(Generic[C]):
-    def __init__(self, connect: Callable[[], C], timeout: float) -> None:
+    def __init__(self, connect: Callable[[], C], timeout: float, fork_wait: float = 0.0) -> None:
+        """A fork waits up to `fork_wait` seconds for the connections that are in use."""
+        self._fork_wait = fork_wait
         self._connect = connect
         self._timeout = timeout
         self._idle: list[C] = []
@@ -82,11 +83,9 @@ class Pool(Generic[C]):
             self._waiting -= 1
 
     def before_fork(self) -> None:
-        # An SQLite connection that is open at a fork corrupts the file's locks in the child, even
-        # if the child never touches it. So calls in progress get time to end, and all are closed.
         with self._lock:
             self._forking += 1
-            self._wait(lambda: not self._lent, _FORK_WAIT)
+            self._wait(lambda: not self._lent, self._fork_wait)
         self.close()
 
     def in_parent(self) -> None:

@@ -13,6 +13,7 @@ from tenure.store.conformance.arrange import (
     end,
     get,
     ids,
+    requeue,
     running,
     take,
 )
@@ -97,6 +98,15 @@ class Claims:
         others = [add(store, key="other"), add(store)]
         assert ids(take(store, 2, skip_keys=[AWKWARD])) == others
         assert ids(take(store)) == skipped
+
+    @pytest.mark.parametrize("order", [1, -1])
+    def test_two_attempts_in_one_exchange_record_only_the_live_one(self, store: Store, order: int) -> None:
+        stale = running(store)
+        requeue(store, stale.id)
+        (live,) = take(store)
+        done = [Done(job.id, job.token, text) for job, text in [(stale, '"stale"'), (live, '"live"')]]
+        store.exchange(done[::order], None)
+        assert get(store, live.id).result == '"live"'
 
     def test_one_exchange_records_and_claims(self, store: Store) -> None:
         first = running(store)

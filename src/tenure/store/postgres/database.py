@@ -2,7 +2,7 @@
 
 import os
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -16,11 +16,9 @@ from psycopg.conninfo import conninfo_to_dict
 from tenure.errors import CommitInDoubt, ConfigurationError, Conflict, SchemaError, StoreError
 from tenure.store import migrations
 from tenure.store.pool import Pool
-from tenure.store.postgres.session import Session
+from tenure.store.postgres.session import Session, Values
 from tenure.store.urls import redact, scrub
 from tenure.store.waits import Waits, blocking
-
-Values = Sequence[bytes | None]
 
 _FOLDER = Path(__file__).parent
 _MIGRATION_LOCK = int.from_bytes(b"tenure")
@@ -113,7 +111,7 @@ class Database:
         self, connection: Session, statement: str, values: Values, *, writes: bool, timeout: float = 0
     ) -> Waits[bytes | None]:
         """Gives the connection back."""
-        kept = None
+        kept, process = None, os.getpid()
         try:
             result = yield from connection.request(statement.encode(), values, timeout or self._timeout)
             if result.status == pq.ExecStatus.TUPLES_OK:
@@ -136,9 +134,10 @@ class Database:
                 raise CommitInDoubt(f"{problem}. The write may or may not have been committed.") from None
             raise StoreError(problem) from None
         finally:
-            if kept is None:
-                connection.close()
-            self._pool.give(kept)
+            if os.getpid() == process:  # a forked child discards this request, which is still its parent's
+                if kept is None:
+                    connection.close()
+                self._pool.give(kept)
 
     def _take(self, timeout: float = 0) -> Session:
         while True:

@@ -5,6 +5,7 @@ Requests go straight to libpq: that is quicker, and psycopg cannot give up on a 
 
 import re
 import time
+import zlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,7 +16,11 @@ from psycopg.errors import Diagnostic, error_from_result
 from tenure.errors import ConfigurationError
 from tenure.store.waits import Waits, blocking, ready
 
+Values = Sequence[bytes | None]
+
 _OLDEST_SERVER = 140000
+_NOT_AS_PREPARED = (b"26000", b"42P05")
+"""A prepared statement is missing or already there: some proxy resets or shares its sessions."""
 _PARAMETER = re.compile(rb"\$(\d+)")
 _CORRECTIONS = """
     select concat(
@@ -56,10 +61,9 @@ class Session:
         self._corrections = found.get_value(0, 0) or b""
         self.pooled = int(found.get_value(0, 1) or 0) != self._pgconn.backend_pid
         """A pooler greets its clients with a process id of its own making."""
+        self._prepares = not self.pooled
 
-    def request(
-        self, statement: bytes, values: Sequence[bytes | None], timeout: float
-    ) -> Waits[pq.abc.PGresult]:
+    def request(self, statement: bytes, values: Values, timeout: float) -> Waits[pq.abc.PGresult]:
         """Run one statement as its own transaction. A refusal is returned, not raised."""
         if self._corrections:
             # Behind a pooler only a transaction's own settings hold, and statements that share one
@@ -68,16 +72,24 @@ class Session:
             literals = [b"null" if value is None else quote(value) for value in values]
             filled = _PARAMETER.sub(lambda mark: literals[int(mark[1]) - 1], statement)
             self._pgconn.send_query(self._corrections + filled)
-        elif self.pooled:
-            self._pgconn.send_query_params(statement, values)
-        else:
-            if statement not in self._prepared:
-                name = b"tenure_%d" % len(self._prepared)
-                self._pgconn.send_prepare(name, statement)
-                if (result := (yield from self._answer(timeout))).status != pq.ExecStatus.COMMAND_OK:
-                    return result
-                self._prepared[statement] = name
-            self._pgconn.send_query_prepared(self._prepared[statement], values)
+            return (yield from self._answer(timeout))
+        if self._prepares:
+            result = yield from self._as_prepared(statement, values, timeout)
+            if result.error_field(pq.DiagnosticField.SQLSTATE) not in _NOT_AS_PREPARED:
+                return result
+            self._prepares = False  # nothing has run
+        self._pgconn.send_query_params(statement, values)
+        return (yield from self._answer(timeout))
+
+    def _as_prepared(self, statement: bytes, values: Values, timeout: float) -> Waits[pq.abc.PGresult]:
+        # A name stands for one text, so a proxy that mixes sessions up can never run the wrong statement.
+        if not (name := self._prepared.get(statement)):
+            name = b"tenure_%d" % zlib.crc32(statement)
+            self._pgconn.send_prepare(name, statement)
+            if (result := (yield from self._answer(timeout))).status != pq.ExecStatus.COMMAND_OK:
+                return result
+            self._prepared[statement] = name
+        self._pgconn.send_query_prepared(name, values)
         return (yield from self._answer(timeout))
 
     def script(self, statements: str, timeout: float = 0) -> pq.abc.PGresult:

@@ -91,6 +91,10 @@ class PostgresStore:
         return inserts.read((yield from self._db.request(session, statement, values, writes=True)))
 
     def exchange(self, done: Sequence[Done], claim: Claim | None) -> Exchanged:
+        stale: list[int] = []
+        if len({job.id for job in done}) < len(done):  # the statement takes one attempt of each job
+            latest = {job.id: job for job in sorted(done, key=lambda job: job.token)}
+            stale, done = [job.id for job in done if job is not latest[job.id]], list(latest.values())
         extras = [job for job in done if job.entry or not job.keep]
         values = [
             _array([job.id for job in done]),
@@ -116,7 +120,7 @@ class PostgresStore:
         refused, claimed, tasks = _read_exchange(self._call("exchange", *values, writes=True))
         if claim:
             self._bookmark.move(claim, claimed, tasks, time.monotonic() - started)
-        return Exchanged(refused, claimed)
+        return Exchanged(refused + stale, claimed)
 
     def renew(self, leases: Sequence[Lease], seconds: float) -> list[int]:
         ids, tokens = _array([job_id for job_id, _ in leases]), _array([token for _, token in leases])

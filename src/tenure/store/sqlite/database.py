@@ -47,7 +47,8 @@ class Database:
         self._may_migrate = migrate
         self._timeout = timeout
         self._checked = False
-        self._pool = Pool(self._connect, timeout)
+        # A connection that is open at a fork corrupts the file's locks in the child, even if it is not used.
+        self._pool = Pool(self._connect, timeout, fork_wait=2.0)
         self.close = self._pool.close
 
     def read(self, work: Work[T]) -> T:

@@ -1,7 +1,6 @@
 """Noticing commits. Each touches the write-ahead log, and watching that takes no connection and no lock."""
 
 import contextlib
-import ctypes
 import os
 import sys
 import time
@@ -38,6 +37,8 @@ def watch(database: Path, wake: Callable[[], None], stop: Event) -> None:
 @contextlib.contextmanager
 def _writes_in(folder: Path) -> Iterator[int | None]:
     """Where Linux can say when a file is written, an idle worker need not look 200 times a second."""
+    import ctypes  # here, as only workers need it
+
     libc = ctypes.CDLL(None) if sys.platform == "linux" else None
     if libc is None or (inotify := libc.inotify_init1(os.O_CLOEXEC)) < 0:
         yield None
