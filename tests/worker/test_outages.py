@@ -157,6 +157,23 @@ def test_job_that_moved_on_before_its_claim_was_answered_is_not_started(app, mon
     assert attempts[0] > 1
 
 
+def test_job_that_lost_its_key_before_its_admission_was_answered_is_not_started(app, monkeypatch, wait_until):
+    kind, attempts = type(app.store), []
+    commit = kind.commit
+
+    def late(self, changes):
+        commit(self, changes)
+        if any((one.state, one.attempt) == (State.RUNNING, 1) for one in changes.jobs):
+            wait_until(lambda: app.sweep() or job.get().recoveries)
+
+    monkeypatch.setattr(kind, "commit", late)
+    monkeypatch.setattr(kind, "renew", lambda self, leases, seconds: [])
+    job = app.task(lambda: attempts.append(current().attempt), name="note", concurrency_key="k").enqueue()
+    with Worker(app, lease="1s"):
+        job.result(timeout=30)
+    assert attempts[0] > 1
+
+
 @pytest.mark.backends("sqlite")
 def test_sixteen_workers_open_a_new_file_together(project, events):
     project.write("""

@@ -70,9 +70,11 @@ class Admission:
             with ledger.lock:
                 ledger.reserved += [reserved[one] for one in left]
         with ledger.lock:
-            admitted = []
+            admitted, late = [], time.monotonic() - started > lease / 2
             for one, job in decided:
-                if job and job.state is State.RUNNING:
+                if job and job.state is State.RUNNING and late:
+                    ledger.reserved.append(reserved[one])  # its key may be another's by now, so ask again
+                elif job and job.state is State.RUNNING:
                     admitted.append(reserved[one].start_as(job))
                     self._turned_away.pop(job.key or "", None)
                     if job.spec.limit:
