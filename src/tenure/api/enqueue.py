@@ -38,14 +38,13 @@ class Enqueue:
         self._app = app
         self._calls = list(islice(calls, MOST_CALLS + 1))
         self._batches: list[Batch] = []
-        self.connection, self._supersedes = connection, False
+        self.connection = connection
         template, hooked, size = None, bool(app.enqueue_hooks), 0
         for call in self._calls:
             if type(call) is not Call:
                 raise ConfigurationError(f"Expected a call, made with task.prepare(...), not {shown(call)}.")
             if call.template is not template or hooked:
                 template = call.template
-                self._supersedes |= template.review
                 self._join(call.task.options.connection)
                 self._batches.append(batch := Batch(with_meta(app, call), []))
                 size += _TEMPLATE_BYTES + len(batch.template.spec_json)
@@ -83,6 +82,10 @@ class Enqueue:
             if insert and (inserted := await on_loop(insert(self._batches))):
                 return self._handles(inserted)
         return await carry(self.send, self.connection)
+
+    @property
+    def _supersedes(self) -> bool:
+        return any(batch.template.review for batch in self._batches)
 
     def _handles(self, inserted: Inserted) -> list[JobHandle[Any]]:
         app, pairs = self._app, zip(self._calls, inserted.ids, strict=True)

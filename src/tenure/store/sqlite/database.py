@@ -44,6 +44,7 @@ def path_of(url: str) -> Path:
 class Database:
     def __init__(self, path: Path, *, migrate: bool, timeout: float) -> None:
         self.path = path
+        self.log = Path(f"{path}-wal")
         self._may_migrate = migrate
         self._timeout = timeout
         self._checked = False

@@ -176,7 +176,7 @@ class SqliteStore:
         return self._db.write(lambda db: writes.delete(db, [row[0] for row in db.execute(statement, values)]))
 
     def warnings(self) -> list[str]:
-        log = Path(f"{self._db.path}-wal")
+        log = self._db.log
         try:
             size = log.stat().st_size
         except OSError:
@@ -188,7 +188,7 @@ class SqliteStore:
         ]
 
     def listen(self, wake: Callable[[], None], stop: Event) -> None:
-        watch(self._db.path, wake, stop)
+        watch(self._db.log, wake, stop)
 
     def _rows(self, statement: str, values: Sequence[object]) -> list[Any]:
         return self._db.read(lambda db: db.execute(statement, values).fetchall())

@@ -17,9 +17,9 @@ _FLUSH = 0.0003
 _IN_MODIFY = 2
 
 
-def watch(database: Path, wake: Callable[[], None], stop: Event) -> None:
-    log, seen = Path(f"{database}-wal"), -1
-    with _writes_in(database.parent) as writes:
+def watch(log: Path, wake: Callable[[], None], stop: Event) -> None:
+    seen = -1
+    with _writes_in(log.parent) as writes:
         while not stop.is_set():
             try:
                 changed = log.stat().st_mtime_ns
